@@ -47,6 +47,11 @@ class AdapterFile(Record):
     sha256: Sha256
 
 
+class ReadoutPin(Record):
+    name: str
+    version: int
+
+
 class Pins(Record):
     """What a built-in name stands for."""
 
@@ -58,6 +63,8 @@ class Pins(Record):
     quantization: str
     source: HubSource
     adapter: AdapterFile | None = None
+    readout: ReadoutPin | None = None
+    """How the model is prompted and read. ``None``: as any model of its architecture."""
 
 
 class Manifest(Record):

@@ -34,6 +34,8 @@ class Message:
     name: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    is_error: bool = False
+    """Whether this is the result of a tool that failed."""
 
     def to_dict(self) -> dict[str, Any]:
         """The message in OpenAI's form, which ``read_conversation`` reads back unchanged."""
@@ -41,6 +43,7 @@ class Message:
             "name": self.name,
             "tool_calls": [call.to_dict() for call in self.tool_calls],
             "tool_call_id": self.tool_call_id,
+            "is_error": self.is_error,
         }
         return {"role": self.role, "content": self.content} | {
             key: value for key, value in optional.items() if value
