@@ -7,7 +7,14 @@ if TYPE_CHECKING:
     from localjudge.assertions import Judge
     from localjudge.backends import DecisionModel
     from localjudge.calibration import Calibration
-    from localjudge.values.answers import Answer, ChoiceAnswer, ScoreAnswer, YesNoAnswer
+    from localjudge.values.answers import (
+        Answer,
+        ChoiceAnswer,
+        Claim,
+        Part,
+        ScoreAnswer,
+        YesNoAnswer,
+    )
     from localjudge.values.criteria import Criterion
     from localjudge.values.declarations import Questions, computed
     from localjudge.values.errors import (
@@ -31,6 +38,7 @@ __all__ = [
     "CalibrationError",
     "Choice",
     "ChoiceAnswer",
+    "Claim",
     "Criterion",
     "DecisionModel",
     "InputTooLongError",
@@ -40,6 +48,7 @@ __all__ = [
     "Judgment",
     "ModelError",
     "ModelNotInstalledError",
+    "Part",
     "Question",
     "Questions",
     "Score",
@@ -58,7 +67,7 @@ _MODULES = {
     "assertions": ("Judge",),
     "backends": ("DecisionModel",),
     "calibration": ("Calibration",),
-    "values.answers": ("Answer", "ChoiceAnswer", "ScoreAnswer", "YesNoAnswer"),
+    "values.answers": ("Answer", "ChoiceAnswer", "Claim", "Part", "ScoreAnswer", "YesNoAnswer"),
     "values.criteria": ("Criterion",),
     "values.declarations": ("Questions", "computed"),
     "values.errors": (

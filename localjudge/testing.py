@@ -1,10 +1,10 @@
 """A scripted model, for unit tests of code that uses a judge."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from localjudge.values.answers import Answer, ChoiceAnswer, ScoreAnswer, YesNoAnswer
+from localjudge.values.answers import Answer, ChoiceAnswer, Claim, Part, ScoreAnswer, YesNoAnswer
 from localjudge.values.errors import ModelError
 from localjudge.values.questions import Choice, Question, YesNo
 from localjudge.values.state import State
@@ -28,6 +28,7 @@ class ScriptedModel:
     - for yes/no, a probability or a bool;
     - for a choice, an option, or a probability for each option;
     - for a score, a level or its index, or a list of probabilities;
+    - for a rubric, a list of ``Part``, and for grounding, a list of ``Claim``: the weakest decides;
     - a whole answer, an exception to raise, or a function of ``(state, question)`` that returns
       any of these.
 
@@ -72,7 +73,7 @@ class ScriptedModel:
         if isinstance(entry, Answer):
             return entry
         if isinstance(question, YesNo):
-            return YesNoAnswer(entry)
+            return _weakest(entry) if isinstance(entry, list | tuple) else YesNoAnswer(entry)
         if isinstance(question, Choice):
             shares = entry if isinstance(entry, Mapping) else {entry: 1.0}
             return ChoiceAnswer(dict.fromkeys(question.options, 0.0) | dict(shares))
@@ -83,3 +84,17 @@ class ScriptedModel:
         if isinstance(entry, int):
             entry = [float(index == entry) for index in range(len(question.levels))]
         return ScoreAnswer(entry, question.levels)
+
+
+def _weakest(items: Sequence[Part | Claim]) -> YesNoAnswer:
+    parts = tuple(item for item in items if isinstance(item, Part))
+    claims = tuple(item for item in items if isinstance(item, Claim))
+    if not items or len(parts) + len(claims) < len(items):
+        raise ModelError("A scripted list for a yes/no question holds one or more Part or Claim.")
+    best: dict[int, float] = {}
+    for number, part in enumerate(parts, 1):
+        group = -number if part.any_of is None else part.any_of
+        honoured = part.answer.probability if part.expected else 1 - part.answer.probability
+        best[group] = max(best.get(group, 0.0), honoured)
+    probability = min([*best.values(), *(claim.probability for claim in claims)])
+    return YesNoAnswer(probability, parts=parts, claims=claims)

@@ -55,4 +55,7 @@ def recalibrate(question: Question, answer: Answer, calibration: Calibration | N
     elif raw.certain or calibration.fit_for(question, raw.reading) is None:
         return answer
     kept = ("explanation", "sentence", "warnings", "model", "tokens", "seconds", "cached")
-    return build_answer(question, raw, calibration, **{key: getattr(answer, key) for key in kept})
+    details = {key: getattr(answer, key) for key in kept}
+    if isinstance(answer, YesNoAnswer):
+        details |= {"parts": answer.parts, "claims": answer.claims}
+    return build_answer(question, raw, calibration, **details)

@@ -6,7 +6,7 @@ from localjudge.calibration import CertifiedThreshold
 from localjudge.values.answers import RawLogits, YesNoAnswer
 from localjudge.values.criteria import Criterion
 from localjudge.values.data import Json, is_blank
-from localjudge.values.verdicts import Status, Verdict
+from localjudge.values.verdicts import Verdict, status_of
 
 if TYPE_CHECKING:
     from localjudge.readout.polarity import Wording
@@ -54,22 +54,16 @@ def make_verdict(
         unsure = floor is not None and floor <= answer.probability < certified.threshold
     chosen = chosen or fallback or DEFAULT_THRESHOLD
 
-    probability = answer.probability if criterion.expected else 1 - answer.probability
-    status: Status
-    if not has_text:
-        status = "fail"
-    elif unsure or answer.probability == 0.5:
-        status = "abstain"
-    else:
-        status = "pass" if probability >= chosen else "fail"
+    status = "abstain" if unsure else status_of(answer, criterion.expected, chosen)
     return Verdict(
         criterion.text,
-        status,
+        status if has_text else "fail",
         chosen,
         answer,
         criterion.expected,
         criterion.satisfied_when,
         criterion.not_satisfied_when,
+        context=criterion.to_question().context,
     )
 
 

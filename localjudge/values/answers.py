@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeAlias, TypeVar, cast
+from typing import Any, NoReturn, Self, TypeAlias, TypeVar, cast
 
 from localjudge.values.data import FrozenDict, Json
 from localjudge.values.errors import JudgeError
@@ -14,6 +14,7 @@ K = TypeVar("K")
 
 # Servers round their probabilities, so a sum is seldom exactly 1.
 _SUM_TOLERANCE = 0.02
+_PART_DETAILS = ("explanation", "sentence", "model", "calibration", "tokens")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,61 @@ class RawLogits:
         """Plain JSON data."""
         fields = {name: value for name, value in vars(self).items() if name != "hidden"}
         return fields | {"logits": list(self.logits)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """The logits that ``to_dict`` wrote."""
+        logits = tuple(map(float, data["logits"]))
+        if not logits or not all(map(math.isfinite, logits)):
+            raise ValueError(f"Logits are one or more finite numbers, not {logits}.")
+        return cls(**{**data, "logits": logits})
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One statement of a text, and the probability that the sources support it."""
+
+    sentence: str
+    probability: float
+    source: int | None = None
+    """The zero-based index of the passage that supports or contradicts it."""
+    evidence: str | None = None
+    """A quotation from that passage."""
+    raw: RawLogits | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.sentence, str) and isinstance(self.evidence, str | None)):
+            raise TypeError("A claim's sentence and its evidence are strings.")
+        _check_index(self.source, "A claim's source")
+        object.__setattr__(self, "probability", _probability(self.probability))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data."""
+        return vars(self) | {"raw": self.raw and self.raw.to_dict()}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One condition of a rubric, and the probability that the text does what it says."""
+
+    criterion: str
+    expected: bool
+    """``False`` for a prohibition."""
+    answer: "YesNoAnswer"
+    any_of: int | None = None
+    """Parts with the same number are alternatives: one of them is enough."""
+
+    def __post_init__(self) -> None:
+        kinds = ((self.criterion, str), (self.expected, bool), (self.answer, YesNoAnswer))
+        if not all(isinstance(value, kind) for value, kind in kinds):
+            raise TypeError("A part is a string, True or False, and a YesNoAnswer.")
+        _check_index(self.any_of, "A part's any_of")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data. It holds no time, so it is the same on each run."""
+        answer = self.answer.to_dict()
+        kept = {name: answer[name] for name in ("probability", "raw", *_PART_DETAILS)}
+        return vars(self) | {"answer": kept | write_breakdown(self.answer)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -91,9 +147,17 @@ class YesNoAnswer(_Answer):
     """The probability of yes."""
 
     probability: float
+    parts: tuple[Part, ...] = field(default=(), kw_only=True, repr=False)
+    """The conditions of a rubric, in its order."""
+    claims: tuple[Claim, ...] = field(default=(), kw_only=True, repr=False)
+    """For grounding, the claims of the text, in its order."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "probability", _probability(self.probability))
+        for name, kind in (("parts", Part), ("claims", Claim)):
+            object.__setattr__(self, name, items := tuple(getattr(self, name)))
+            if not all(isinstance(item, kind) for item in items):
+                raise TypeError(f"Each of an answer's {name} is a {kind.__name__}.")
 
     @property
     def abstained(self) -> bool:
@@ -110,7 +174,8 @@ class YesNoAnswer(_Answer):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data."""
-        return {"type": "yes_no", "probability": self.probability} | self._details()
+        fields = {"type": "yes_no", "probability": self.probability}
+        return fields | self._details() | write_breakdown(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,6 +333,41 @@ class ScoreAnswer(_Answer):
 
 
 Answer: TypeAlias = YesNoAnswer | ChoiceAnswer | ScoreAnswer
+
+
+def write_breakdown(answer: Answer) -> dict[str, Any]:
+    """An answer's "parts" and "claims" as JSON data, each only if there are any."""
+    if not isinstance(answer, YesNoAnswer):
+        return {}
+    parts, claims = [p.to_dict() for p in answer.parts], [c.to_dict() for c in answer.claims]
+    return {name: items for name, items in (("parts", parts), ("claims", claims)) if items}
+
+
+def read_breakdown(data: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of a ``YesNoAnswer`` that ``write_breakdown`` wrote, or a ``ValueError``."""
+
+    def raw(fields: Mapping[str, Any]) -> RawLogits | None:
+        return RawLogits.from_dict(fields["raw"]) if fields.get("raw") else None
+
+    def part(fields: Mapping[str, Any]) -> Part:
+        given = fields["answer"]
+        details = {name: given[name] for name in _PART_DETAILS if name in given}
+        answer = YesNoAnswer(
+            given["probability"], raw=raw(given), **details, **read_breakdown(given)
+        )
+        return Part(**{**fields, "answer": answer})
+
+    try:
+        parts = tuple(map(part, data.get("parts") or ()))
+        claims = tuple(Claim(**{**one, "raw": raw(one)}) for one in data.get("claims") or ())
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"The parts or claims of an answer are malformed: {error!r}") from error
+    return {name: items for name, items in (("parts", parts), ("claims", claims)) if items}
+
+
+def _check_index(value: object, what: str) -> None:
+    if value is not None and (type(value) is not int or value < 0):
+        raise ValueError(f"{what} is None or a whole number from 0, not {value!r}.")
 
 
 def _plain(name: object) -> object:

@@ -2,12 +2,12 @@
 
 import numbers
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias, cast
 
 from localjudge.values.data import is_blank
-from localjudge.values.questions import YesNo
+from localjudge.values.questions import YesNo, read_context
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Criterion:
     _: KW_ONLY
     expected: bool = True
     """``False`` requires that the text does not satisfy it, as ``does_not_satisfy`` does."""
+    context: Sequence[str] | None = None
+    """Which of "given", "sources" and "reference" to show. ``None``: the judge decides."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -35,17 +37,19 @@ class Criterion:
         if not isinstance(self.expected, bool):
             raise TypeError(f"expected is True or False, not {self.expected!r}.")
         object.__setattr__(self, "threshold", check_threshold(self.threshold))
+        object.__setattr__(self, "context", read_context(self.context))
 
     def __str__(self) -> str:
         return self.text
 
     def to_question(self) -> YesNo:
         """The question that a model is asked: the criterion as written, with nothing added."""
-        return YesNo(self.text, yes=self.satisfied_when, no=self.not_satisfied_when)
+        return YesNo(self.text, self.satisfied_when, self.not_satisfied_when, context=self.context)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. ``Criterion(**criterion.to_dict())`` gives an equal criterion."""
-        return dict(vars(self))
+        fields = {name: value for name, value in vars(self).items() if name != "context"}
+        return fields if self.context is None else fields | {"context": list(self.context)}
 
 
 Criteria: TypeAlias = str | Criterion | Iterable[str | Criterion]

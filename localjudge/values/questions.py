@@ -9,6 +9,7 @@ from localjudge.values.data import FrozenDict, Json, is_blank, to_data
 
 MAX_OPTIONS = 255
 MAX_LEVELS = 10
+CONTEXTS = ("given", "sources", "reference")
 
 A = TypeVar("A", covariant=True)
 
@@ -37,15 +38,26 @@ class YesNo(Declared[YesNoAnswer]):
     instructions: Json
     yes: Json
     no: Json
+    context: tuple[str, ...] | None
+    """Which of "given", "sources" and "reference" to show. ``None``: the judge decides."""
 
-    def __init__(self, instructions: object, yes: object = None, no: object = None) -> None:
+    def __init__(
+        self,
+        instructions: object,
+        yes: object = None,
+        no: object = None,
+        *,
+        context: str | Iterable[str] | None = None,
+    ) -> None:
+        object.__setattr__(self, "context", read_context(context))
         object.__setattr__(self, "instructions", _wording(instructions, "the instructions"))
         object.__setattr__(self, "yes", _description(yes, "the description of yes"))
         object.__setattr__(self, "no", _description(no, "the description of no"))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, which ``question_from_dict`` reads back."""
-        return _plain(self, yes=self.yes, no=self.no)
+        named = {} if self.context is None else {"context": self.context}
+        return _plain(self, yes=self.yes, no=self.no, **named)
 
 
 @dataclass(frozen=True, init=False)
@@ -99,7 +111,7 @@ Question: TypeAlias = YesNo | Choice | Score
 
 ANSWER_TYPES = {"yes_no": YesNoAnswer, "choice": ChoiceAnswer, "score": ScoreAnswer}
 
-_FIELDS = {"yes_no": {"yes", "no"}, "choice": {"options"}, "score": {"levels"}}
+_FIELDS = {"yes_no": {"yes", "no", "context"}, "choice": {"options"}, "score": {"levels"}}
 
 
 def question_from_dict(data: Mapping[str, Any]) -> Question:
@@ -114,7 +126,21 @@ def question_from_dict(data: Mapping[str, Any]) -> Question:
         return Choice(data.get("instructions"), data.get("options", ()))
     if kind == "score":
         return Score(data.get("instructions"), data.get("levels", ()))
-    return YesNo(data.get("instructions"), data.get("yes"), data.get("no"))
+    return YesNo(
+        data.get("instructions"), data.get("yes"), data.get("no"), context=data.get("context")
+    )
+
+
+def read_context(context: object) -> tuple[str, ...] | None:
+    """Validate the names of the context to show, and put them in one order."""
+    if context is None:
+        return None
+    if isinstance(context, Mapping | bytes) or not isinstance(context, Iterable):
+        raise TypeError(f'context is a list of names such as ["given"], not {context!r}.')
+    names = [context] if isinstance(context, str) else list(context)
+    if unknown := [name for name in names if name not in CONTEXTS]:
+        raise ValueError(f"context names any of {list(CONTEXTS)}, not {unknown[0]!r}.")
+    return tuple(name for name in CONTEXTS if name in names)
 
 
 def _plain(question: Question, **fields: object) -> dict[str, Any]:

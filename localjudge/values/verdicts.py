@@ -3,12 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from localjudge.values.answers import YesNoAnswer
+from localjudge.values.answers import Claim, YesNoAnswer
 from localjudge.values.state import State
 
 Status: TypeAlias = Literal["pass", "fail", "abstain", "error"]
 
 _WORST_FIRST: tuple[Status, ...] = ("error", "fail", "abstain", "pass")
+
+
+def status_of(answer: YesNoAnswer, expected: bool, threshold: float) -> Status:
+    """Whether an answer meets a requirement. Exactly 0.5 meets neither it nor its opposite."""
+    if answer.abstained:
+        return "abstain"
+    probability = answer.probability if expected else 1 - answer.probability
+    return "pass" if probability >= threshold else "fail"
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,10 @@ class Verdict:
     """``False`` if the text was required not to satisfy the criterion."""
     satisfied_when: str | None = None
     not_satisfied_when: str | None = None
+    any_of: int | None = field(default=None, kw_only=True)
+    """Among the parts of a rubric, those with the same number are alternatives."""
+    context: tuple[str, ...] | None = field(default=None, kw_only=True)
+    """The context that the criterion named, or ``None`` if the judge decided."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -48,6 +60,33 @@ class Verdict:
     def pass_probability(self) -> float:
         """What is compared with the threshold: 1 - probability for ``does_not_satisfy``."""
         return self.probability if self.expected else 1 - self.probability
+
+    @property
+    def parts(self) -> tuple["Verdict", ...]:
+        """A verdict for each condition of a rubric. It passes if that line is honoured."""
+        return tuple(
+            Verdict(
+                part.criterion,
+                status_of(part.answer, part.expected, self.threshold),
+                self.threshold,
+                part.answer,
+                part.expected,
+                any_of=part.any_of,
+            )
+            for part in self.answer.parts
+        )
+
+    @property
+    def failed_parts(self) -> tuple["Verdict", ...]:
+        """The parts that do not pass, less those that have an alternative which does."""
+        parts = self.parts
+        met = {part.any_of for part in parts if part.passed} - {None}
+        return tuple(part for part in parts if not part.passed and part.any_of not in met)
+
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        """For grounding, each claim of the text with its probability and evidence."""
+        return self.answer.claims
 
     @property
     def explanation(self) -> str | None:
@@ -93,6 +132,12 @@ class Verdict:
         """Plain JSON data."""
         answer = self.answer.to_dict()
         del answer["type"], answer["abstained"]
+        answer["parts"] = [part.to_dict() for part in self.parts]
+        answer["claims"] = [claim.to_dict() for claim in self.claims]
+        if self.any_of is not None:
+            answer["any_of"] = self.any_of
+        if self.context is not None:
+            answer["context"] = list(self.context)
         return {
             "criterion": self.criterion,
             "status": self.status,
