@@ -103,7 +103,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a model to one file, for a machine that has no network."""
-    from localjudge.store.bundles import export_model
+    from localjudge.store.inventory import export_model
 
     export_model(model, file, overwrite=force)
     command = f"localjudge models import {shlex.quote(file.name)}"
@@ -117,7 +117,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Check and install an exported model, without the network."""
-    from localjudge.store.bundles import import_model
+    from localjudge.store.inventory import import_model
 
     pull(import_model(file).spec, as_json)
 

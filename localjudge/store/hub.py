@@ -21,27 +21,32 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 )
 
 from localjudge.store import hashes
-from localjudge.store.formats import SPLIT_GGUF, checkpoint_files
 from localjudge.store.progress import progress, say
-from localjudge.store.records import HubFile, HubSource
+from localjudge.store.records import SPLIT_GGUF, HubFile, HubSource, checkpoint_files
 from localjudge.values.errors import ModelError
 
 RETRY_WAITS = (0.5, 2.0, 5.0)
 """Seconds before each new attempt. An attempt that gains bytes starts the count again."""
+LONGEST_WAIT = 600
+"""The most seconds that the hub may ask for. It counts requests in windows of five minutes."""
 
 
 def look_up(repo: str, revision: str | None, file: str | None) -> HubSource:
     """Pin a repository's files at the commit that ``revision`` names now."""
-    try:
-        info = HfApi(endpoint=_endpoint()).model_info(
-            repo, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT
-        )
-        commit = info.sha or revision or "main"
-        names = _choose(repo, [sibling.rfilename for sibling in info.siblings or []], file)
-        files = {name: _describe(repo, commit, name) for name in names}
-    except (HTTPError, OSError, ValueError) as error:
-        raise _unreachable(repo, error) from error
-    return HubSource(repo=repo, revision=commit, files=files)
+    waits = list(RETRY_WAITS)
+    while True:
+        try:
+            info = HfApi(endpoint=_endpoint()).model_info(
+                repo, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT
+            )
+            commit = info.sha or revision or "main"
+            names = _choose(repo, [sibling.rfilename for sibling in info.siblings or []], file)
+            files = {name: _describe(repo, commit, name) for name in names}
+            return HubSource(repo=repo, revision=commit, files=files)
+        except HfHubHTTPError as error:
+            _wait_or_raise(repo, error, waits)
+        except (HTTPError, OSError, ValueError) as error:
+            raise _unreachable(repo, error) from error
 
 
 def already_cached(source: HubSource) -> dict[str, Path]:
@@ -94,10 +99,27 @@ def _complete(source: HubSource, name: str, target: Path) -> None:
             except HTTPError as error:
                 if target.stat().st_size > furthest:
                     waits, furthest = list(RETRY_WAITS), target.stat().st_size
-                status = _status(error)
-                if not waits or (status and status < 500 and status not in {408, 429}):
-                    raise _unreachable(source.repo, error) from error
-                time.sleep(waits.pop(0))
+                _wait_or_raise(source.repo, error, waits)
+
+
+def _wait_or_raise(repo: str, error: Exception, waits: list[float]) -> None:
+    status, asked = _status(error), _asked_wait(error)
+    if not waits or asked > LONGEST_WAIT or (status and status < 500 and status not in {408, 429}):
+        raise _unreachable(repo, error) from error
+    if asked:
+        say(f"The hub asks to wait {asked} seconds. Waiting.")
+    time.sleep(max(waits.pop(0), asked))
+
+
+def _asked_wait(error: Exception) -> int:
+    """The seconds in Retry-After, or in the hub's own ``RateLimit: "api";r=0;t=55``."""
+    if not isinstance(error, HfHubHTTPError):
+        return 0
+    headers = error.response.headers
+    found = re.fullmatch(r"([0-9]{1,9})", headers.get("Retry-After", "")) or re.search(
+        r"\br=0;\s*t=([0-9]{1,9})", headers.get("RateLimit", "")
+    )
+    return int(found[1]) if found else 0
 
 
 def _append(url: str, target: Path, size: int, report: Callable[[int], None]) -> None:
@@ -174,6 +196,11 @@ def _unreachable(repo: str, error: Exception) -> ModelError:
         return ModelError(
             f"The hub answered {status} for {repo}. Check the name and revision; for a private or "
             "gated repository, accept its terms and set HF_TOKEN."
+        )
+    if asked := _asked_wait(error):
+        return ModelError(
+            f"The hub answered {status} for {repo}, and asks to wait {asked:,} seconds. Try again "
+            "then, and the download will resume. With HF_TOKEN set, its limits are higher."
         )
     reason = str(error).strip().partition("\n")[0] or type(error).__name__
     return ModelError(

@@ -1,15 +1,154 @@
-"""Fill a slot: download what is missing, convert it, and publish the result."""
+"""Download, convert and try a model, and keep it in its slot in the home.
 
+A model is built under ``staging/`` and enters ``models/`` by one rename, weights and manifest
+together. So whatever stops an install, a reader sees a whole model or none.
+"""
+
+import contextlib
+import os
+import re
 import shutil
-from collections.abc import Mapping
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from localjudge.store import hashes
-from localjudge.store.formats import check_gguf
+from localjudge.store.locations import home
 from localjudge.store.progress import human_size, say
-from localjudge.store.records import HubSource, Manifest
-from localjudge.store.slots import Slot
+from localjudge.store.records import HubSource, Manifest, check_gguf, parse
 from localjudge.values.errors import ModelError
+
+WEIGHTS = "model.gguf"
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One installed model's place in the home, and the only code that changes it."""
+
+    key: str
+
+    @classmethod
+    def named(cls, name: str, digest: str) -> "Slot":
+        readable = re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-60:].lstrip(".")
+        return cls(f"{readable}-{digest[:12]}")
+
+    @classmethod
+    def occupied(cls) -> list["Slot"]:
+        return [cls(path.name) for path in sorted(home().glob("models/*")) if path.is_dir()]
+
+    @property
+    def folder(self) -> Path:
+        return home() / "models" / self.key
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    @property
+    def staging(self) -> Path:
+        return home() / "staging" / self.key
+
+    @property
+    def downloads(self) -> Path:
+        """Kept when an install fails, so that the next one resumes."""
+        return self.staging / "downloads"
+
+    @property
+    def draft(self) -> Path:
+        """Where an install writes the weights that it will publish."""
+        return self.staging / "build" / WEIGHTS
+
+    def manifest(self) -> Manifest | None:
+        path = self.folder / MANIFEST
+        try:
+            return parse(Manifest, path.read_bytes(), path)
+        except (OSError, ValueError):
+            return None
+
+    def problem(self, *, reread: bool = False) -> str | None:
+        """Why the model may not be loaded, or ``None`` if it may."""
+        if (manifest := self.manifest()) is None:
+            return "its manifest is missing or unreadable"
+        try:
+            if (size := self.weights.stat().st_size) != manifest.size:
+                return f"its file has {size:,} bytes instead of {manifest.size:,}"
+            if hashes.remembered_sha256(self.weights, reread=reread) != manifest.sha256:
+                return "its file's hash has changed since it was installed"
+        except OSError as error:
+            return f"its file cannot be read ({error.strerror})"
+        return None
+
+    @contextmanager
+    def changing(self, name: str) -> Iterator[None]:
+        """Hold the slot's lock, clear unfinished work, and explain any failure of the disk."""
+        from filelock import FileLock, Timeout
+
+        try:
+            (home() / "locks").mkdir(parents=True, exist_ok=True)
+            lock = FileLock(home() / "locks" / f"{self.key}.lock", poll_interval=0.2)
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                say(f"Waiting for another process that is installing {name}.")
+                lock.acquire()
+            try:
+                self._clear_unfinished()
+                yield
+            finally:
+                self._clear_unfinished()
+                lock.release()
+        except OSError as error:
+            raise ModelError(
+                f"Cannot write {name} in {home()}: {error}. If the disk is full, free some space "
+                "and try again; otherwise set LOCALJUDGE_HOME to a folder that you can write."
+            ) from error
+
+    def prepare(self, name: str, space: int) -> None:
+        """Make the draft's folder, having checked that ``space`` more bytes will fit."""
+        self.draft.parent.mkdir(parents=True, exist_ok=True)
+        if (free := shutil.disk_usage(self.staging).free) < space:
+            raise ModelError(
+                f"Installing {name} needs {human_size(space)} of disk space, and {home()} has "
+                f"{human_size(free)}. Free some, or set LOCALJUDGE_HOME to a larger disk."
+            )
+
+    def publish(self, manifest: Manifest) -> None:
+        """Move the draft into place, over any model that is there. Needs the lock."""
+        build = self.draft.parent
+        (build / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        for name in (WEIGHTS, MANIFEST):
+            with (build / name).open("r+b") as file:
+                os.fsync(file.fileno())
+        # Afterwards nothing would come back for the downloads if this process were killed.
+        shutil.rmtree(self.downloads, ignore_errors=True)
+        self._withdraw()
+        self.folder.parent.mkdir(exist_ok=True)
+        build.rename(self.folder)
+        hashes.remember(self.weights, manifest.sha256)
+
+    def empty(self) -> int:
+        """Delete the model and any partial download, and count the bytes. Needs the lock."""
+        self._withdraw()
+        freed = sum(path.stat().st_size for path in self.staging.rglob("*") if path.is_file())
+        if self.staging.exists():
+            shutil.rmtree(self.staging)
+        return freed
+
+    def _withdraw(self) -> None:
+        if self.folder.exists():
+            self.staging.mkdir(parents=True, exist_ok=True)
+            self.folder.rename(self.staging / "old")
+
+    def _clear_unfinished(self) -> None:
+        for name in ("build", "old"):
+            shutil.rmtree(self.staging / name, ignore_errors=True)
+        if not any(self.downloads.glob("*")):
+            shutil.rmtree(self.staging, ignore_errors=True)
 
 
 def install_from_hub(
@@ -18,9 +157,9 @@ def install_from_hub(
     from localjudge.store import hub
 
     files = hub.already_cached(source)
+    cached = sum(source.files[name].size for name in files)
     missing = {name: file for name, file in source.files.items() if name not in files}
     to_fetch = sum(file.size for file in missing.values())
-    origin = f"{source.repo}@{source.revision}"
     if missing:
         say(f"Downloading {model}: {human_size(to_fetch)} from {source.repo} on Hugging Face.")
     else:
@@ -39,9 +178,26 @@ def install_from_hub(
         else:
             hub.download(source, ready, slot.downloads).rename(slot.draft)
         check_gguf(slot.draft)
-        _publish(slot, model, origin, identity=None)
-        return
+        _publish(slot, model, source.origin, identity=None)
+    else:
+        _convert_from_hub(slot, model, source, files, quantization, adapter)
+    # Our own downloads are gone by now. What lies in Hugging Face's cache is not ours to delete.
+    if cached > source.size // 2:
+        say(
+            f"{model} no longer needs the {human_size(cached)} of {source.repo} in Hugging Face's "
+            f"cache. If nothing else does, free it with: hf cache rm model/{source.repo}"
+        )
 
+
+def _convert_from_hub(
+    slot: Slot,
+    model: str,
+    source: HubSource,
+    files: dict[str, Path],
+    quantization: str,
+    adapter: Path | None,
+) -> None:
+    from localjudge.store import hub
     from localjudge.store.convert import check_supported
 
     files["config.json"] = files.get("config.json") or hub.download(
@@ -55,7 +211,7 @@ def install_from_hub(
         quantization,
         hashes.sha256(adapter) if adapter else None,
     )
-    install_checkpoint(slot, model, files, quantization, identity, origin, adapter)
+    install_checkpoint(slot, model, files, quantization, identity, source.origin, adapter)
 
 
 def install_checkpoint(
@@ -99,3 +255,65 @@ def _publish(slot: Slot, model: str, origin: str, identity: str | None) -> None:
         Manifest(model=model, identity=identity or digest, sha256=digest, size=size, origin=origin)
     )
     say(f"Installed {model} ({human_size(size)}).")
+
+
+_PYTHON_ERROR, _REFUSED = 1, 64
+_PROGRAM = f"""
+import sys
+from localjudge.engine import Prompt, load
+from localjudge.values.errors import ModelError
+try:
+    load(sys.argv[1], threads=1).read(Prompt("It is 12.", " Is it?", (("yes",), ("no",))))
+except ModelError as error:
+    sys.stdout.buffer.write(str(error).encode(errors="replace"))
+    sys.exit({_REFUSED})
+"""
+
+
+@cache
+def try_out(path: Path, identity: str) -> None:
+    """Run a model once in a process of its own, and raise if it is refused or kills that.
+
+    llama.cpp aborts on some files that it cannot run, such as one with the same token twice.
+    """
+    note = home() / "tried" / f"{identity}-{_llama_version()}"
+    # A frozen application's executable is the application, which must not be started again.
+    if os.access(note, os.F_OK) or not sys.executable or getattr(sys, "frozen", False):
+        return
+    settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "GGML_NO_BACKTRACE": "1"}
+    try:
+        result = subprocess.run(
+            [sys.executable, "-P", "-c", _PROGRAM, path],
+            env=os.environ | settings,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise ModelError(
+            f"{path} cannot be tried, as no process can be started: {error}. Use a built-in "
+            "model, which needs no trial."
+        ) from error
+    if result.returncode == 0:
+        # A read-only home costs one trial a process, and nothing else.
+        with contextlib.suppress(OSError):
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
+    elif result.returncode == _REFUSED:
+        raise ModelError(result.stdout)
+    elif result.returncode != _PYTHON_ERROR:  # This process will meet that one with a traceback.
+        reason = result.stderr.strip().rpartition("\n")[2] or "it gave no reason"
+        raise ModelError(
+            f"{path} crashes llama.cpp (status {result.returncode}: {reason}). If it is damaged, "
+            "download it again. If it is too large for this machine's memory, use another model."
+        )
+
+
+def _llama_version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("llama-cpp-python")
+    except metadata.PackageNotFoundError:
+        return "unknown"

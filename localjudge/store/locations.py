@@ -6,7 +6,9 @@ from pathlib import Path
 
 from localjudge.values.errors import ModelError
 
-DEFAULT_MODEL = "localjudge-1"
+DEFAULT_MODELS: tuple[str, ...] = ("localjudge-1",)
+"""Each model that has been the default, the newest first."""
+DEFAULT_MODEL = DEFAULT_MODELS[0]
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _IN_WHEEL = _PACKAGE / "_models"
@@ -37,7 +39,9 @@ def _home() -> Path:
 
 def offline_variable() -> str | None:
     """The environment variable that forbids downloads, if one does."""
-    for name in ("LOCALJUDGE_OFFLINE", "HF_HUB_OFFLINE"):
+    # huggingface_hub reads its older variable when its own is not set.
+    hubs = "HF_HUB_OFFLINE" if os.environ.get("HF_HUB_OFFLINE") else "TRANSFORMERS_OFFLINE"
+    for name in ("LOCALJUDGE_OFFLINE", hubs):
         value = os.environ.get(name, "").strip().lower()
         if value in {"1", "true", "yes", "on"}:
             return name

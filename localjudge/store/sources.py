@@ -1,6 +1,9 @@
-"""The places that a model can come from, behind one interface."""
+"""The places that a model can come from, and which one a user means."""
 
+import difflib
 import hashlib
+import os
+import re
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,13 +11,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from localjudge.store import hashes
-from localjudge.store.formats import check_gguf, checkpoint_files, gguf_parts
-from localjudge.store.install import check_adapter, install_checkpoint, install_from_hub
-from localjudge.store.locations import builtin_folder, home, offline_variable
+from localjudge.store.install import (
+    Slot,
+    check_adapter,
+    install_checkpoint,
+    install_from_hub,
+    try_out,
+)
+from localjudge.store.locations import (
+    DEFAULT_MODELS,
+    builtin_folder,
+    builtin_names,
+    home,
+    offline_variable,
+)
 from localjudge.store.progress import say
-from localjudge.store.records import read_pins
-from localjudge.store.slots import Slot
-from localjudge.store.trial import try_out
+from localjudge.store.records import check_gguf, checkpoint_files, gguf_parts, read_pins
 from localjudge.values.errors import ModelError, ModelNotInstalledError
 
 USER_QUANTIZATION = "Q8_0"
@@ -206,3 +218,87 @@ def _reading(where: object) -> Iterator[None]:
             f"Cannot read {error.filename or where}: {error.strerror}. "
             "Check the path and its permissions."
         ) from error
+
+
+_HUB = re.compile(
+    r"hf:(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\w[\w.-]*))?(/(?P<file>.+\.(?i:gguf)))?",
+    re.ASCII,
+)
+_FORMS = "a built-in name, a .gguf file, a folder of safetensors or hf:owner/repo[/file.gguf]"
+
+
+def resolve(spec: str | os.PathLike[str]) -> ModelSource:
+    """Find what ``spec`` names. Nothing is downloaded, converted or loaded.
+
+    A built-in name wins over a folder of the same name; write ``./name`` for the folder.
+    """
+    if isinstance(spec, str):
+        if spec in builtin_names():
+            return BuiltinModel(spec)
+        if spec.startswith("hf:"):
+            if not (match := _HUB.fullmatch(spec)):
+                raise ModelError(
+                    f"{spec!r} is not a hub address. Write hf:owner/repo or "
+                    "hf:owner/repo/file.gguf, with @revision after the repo if you want one."
+                )
+            return HubModel(spec, match["repo"], match["revision"], match["file"])
+        if not spec.strip():
+            raise ValueError(f"The model is blank. Give {_FORMS}.")
+    elif not isinstance(spec, os.PathLike):
+        raise TypeError(f"The model must be {_FORMS}, not {type(spec).__name__}.")
+    try:
+        path = local_path(spec)
+        if path.is_dir():
+            return CheckpointFolder(path)
+        if path.is_file() and path.suffix == ".safetensors":
+            raise ModelError(f"{path} is only the weights. Give its folder, {path.parent}.")
+        if path.is_file():
+            return GgufFile(path)
+    except (OSError, RuntimeError) as error:
+        raise ModelError(f"Cannot read the model {spec}: {error}. Check the path.") from error
+    raise (ModelNotInstalledError if _is_path(spec) else ModelError)(_not_found(spec))
+
+
+def default_model() -> tuple[str, str | None]:
+    """The model for a user who names none, and a warning if that is an earlier default.
+
+    An earlier one stands in only when the newest is neither installed nor allowed to be fetched.
+    """
+    newest, *earlier = DEFAULT_MODELS
+    if earlier and (variable := offline_variable()) and not BuiltinModel(newest).installed():
+        for name in earlier:
+            if BuiltinModel(name).installed():
+                return name, (
+                    f"Judging with {name}, since the default model {newest} is not installed and "
+                    f"{variable} forbids downloads. To upgrade, run `localjudge pull` with a "
+                    f"network and {variable} unset. To stay, set LOCALJUDGE_MODEL={name}."
+                )
+    return newest, None
+
+
+def local_path(spec: str | os.PathLike[str]) -> Path:
+    # Links are not followed: in Hugging Face's cache they lead to files named by their hash.
+    return Path(os.path.normpath(Path(spec).expanduser().absolute()))
+
+
+def _is_path(spec: str | os.PathLike[str]) -> bool:
+    if not isinstance(spec, str):
+        return True
+    return "://" not in spec and (spec.lower().endswith(".gguf") or spec[0] in "./~")
+
+
+def _not_found(spec: str | os.PathLike[str]) -> str:
+    text = os.fspath(spec)
+    if "://" in text:
+        return f"{text} is a URL, which has no files to install. Give {_FORMS}."
+    if _is_path(spec):
+        return f"The model {local_path(spec)} does not exist. Give {_FORMS}."
+    names = builtin_names()
+    close = difflib.get_close_matches(text.rpartition("/")[2].strip().lower(), names, n=2)
+    if _HUB.fullmatch(f"hf:{text}"):
+        close.append(f"hf:{text}")
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    return (
+        f"There is no model named {text!r}.{hint} Give {_FORMS}. "
+        f"The built-in names are {', '.join(names)}."
+    )

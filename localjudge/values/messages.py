@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from localjudge.values.data import Json, not_text, to_data
@@ -34,7 +34,7 @@ class Message:
     name: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
-    is_error: bool = False
+    is_error: bool = field(default=False, repr=False)
     """Whether this is the result of a tool that failed."""
 
     def to_dict(self) -> dict[str, Any]:

@@ -41,7 +41,7 @@ from localjudge.recording import (
 )
 from localjudge.reports import Report, read_report, write_report
 from localjudge.reports.stored import to_json
-from localjudge.store.bundles import import_model
+from localjudge.store.inventory import import_model
 from localjudge.suites.cases import SuiteCase, judge_case
 from localjudge.suites.reading import read_suite
 from localjudge.suites.request import Request

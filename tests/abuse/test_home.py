@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from localjudge import Judge, ModelError, store
-from localjudge.store.bundles import export_model
+from localjudge.store.inventory import export_model
 
 TEXT, CRITERION = "Your booking is cancelled.", "mentions a booking"
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}

@@ -30,7 +30,7 @@ from localjudge.recording import Player, read_recording, update_recording
 from localjudge.recording import stored as stored_recording
 from localjudge.reports import read_report, write_report
 from localjudge.reports import stored as stored_report
-from localjudge.store.bundles import import_model
+from localjudge.store.inventory import import_model
 from localjudge.store.records import Manifest, Pins, parse
 from localjudge.suites import reading
 from localjudge.suites.cases import Suite

@@ -16,7 +16,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("LOCALJUDGE_HOME", str(folder))
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub cache"))
     monkeypatch.setenv("HF_TOKEN", "hf_made_up")
-    for name in ("LOCALJUDGE_OFFLINE", "HF_HUB_OFFLINE", "LOCALJUDGE_MODEL"):
+    for name in (
+        "LOCALJUDGE_OFFLINE",
+        "HF_HUB_OFFLINE",
+        "TRANSFORMERS_OFFLINE",
+        "LOCALJUDGE_MODEL",
+    ):
         monkeypatch.delenv(name, raising=False)
     return folder
 

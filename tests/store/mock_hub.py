@@ -18,6 +18,8 @@ class MockHub(ThreadingHTTPServer):
         """The name and first byte of each download."""
         self.faults = []
         """What to do to the next downloads of weights: cut, stall, corrupt, restart or a status."""
+        self.refusals = []
+        """The status and headers with which to refuse the next requests of any kind."""
         self.stalled, self.release = threading.Event(), threading.Event()
 
     def weight_offsets(self):
@@ -31,7 +33,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
         name = self.path.removeprefix(f"/{REPO}/resolve/{COMMIT}/")
-        if self.path.startswith(f"/api/models/{REPO}"):
+        if hub.refusals:
+            status, headers = hub.refusals.pop(0)
+            self.reply(status, b"", headers=headers)
+        elif self.path.startswith(f"/api/models/{REPO}"):
             siblings = [{"rfilename": file} for file in hub.files]
             self.reply(200, json.dumps({"id": REPO, "sha": COMMIT, "siblings": siblings}).encode())
         elif name in hub.files:
@@ -60,8 +65,10 @@ class Handler(BaseHTTPRequestHandler):
             start = 0
         self.reply(206 if start else 200, body[start:], etag, fault)
 
-    def reply(self, status, body, etag="", fault=None):
+    def reply(self, status, body, etag="", fault=None, headers=()):
         self.send_response(status)
+        for name, value in dict(headers).items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", f'"{etag}"')
         self.send_header("X-Repo-Commit", COMMIT)

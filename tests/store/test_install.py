@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from localjudge.store import inventory, resolve
+from localjudge.store import default_model, inventory, resolve, sources
+from localjudge.store import hub as hub_client
 from localjudge.values.errors import ModelError, ModelNotInstalledError
 from tests.store.checkpoints import edit_json
 from tests.store.mock_hub import COMMIT, REPO
@@ -41,7 +42,7 @@ def test_threads_share_one_download(pin, hub):
 
 
 @pytest.mark.parametrize("intact", [True, False])
-def test_hugging_faces_cache_is_used_if_intact_and_left_alone(pin, hub, checkpoint, intact):
+def test_hugging_faces_cache_is_used_if_intact_and_left_alone(pin, hub, checkpoint, intact, capsys):
     repo = Path(os.environ["HF_HUB_CACHE"]) / f"models--{REPO.replace('/', '--')}"
     cached = shutil.copytree(checkpoint, repo / "snapshots" / COMMIT) / "model.safetensors"
     content = cached.read_bytes() if intact else cached.read_bytes()[:-4] + bytes(4)
@@ -49,6 +50,61 @@ def test_hugging_faces_cache_is_used_if_intact_and_left_alone(pin, hub, checkpoi
     assert resolve("tiny").path().read_bytes() == resolve(checkpoint).path().read_bytes()
     assert hub.weight_offsets() == ([] if intact else [0])
     assert cached.read_bytes() == content
+    assert (f"hf cache rm model/{REPO}" in capsys.readouterr().err) == intact
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    seconds = []
+    monkeypatch.setattr(hub_client, "time", SimpleNamespace(sleep=seconds.append))
+    return seconds
+
+
+@pytest.mark.parametrize("spec", ["tiny", f"hf:{REPO}"])
+@pytest.mark.parametrize("headers", [{"Retry-After": "55"}, {"RateLimit": '"api";r=0;t=55'}])
+def test_the_hub_gets_the_wait_that_it_asks_for(pin, hub, slept, spec, headers, capsys):
+    hub.refusals = [(429, headers)]
+    assert resolve(spec).path().exists()
+    assert slept == [55]
+    assert "55 seconds" in capsys.readouterr().err
+
+
+def test_a_wait_of_hours_is_told_and_not_sat_out(pin, hub, slept):
+    hub.refusals = [(429, {"Retry-After": "7200"})]
+    with pytest.raises(ModelError, match="7,200 seconds"):
+        resolve("tiny").path()
+    assert slept == []
+
+
+@pytest.mark.parametrize(
+    ("installed", "offline", "chosen"),
+    [
+        (["first", "second"], "1", "second"),
+        (["first"], "1", "first"),
+        (["first", "third"], "1", "third"),
+        ([], "1", "third"),
+        (["first"], "0", "third"),
+    ],
+)
+def test_offline_an_earlier_default_stands_in(pin, monkeypatch, installed, offline, chosen):
+    monkeypatch.setattr(sources, "DEFAULT_MODELS", ("third", "second", "first"))
+    for name in sources.DEFAULT_MODELS:
+        pin(name)
+    for name in installed:
+        resolve(name).path()
+    monkeypatch.setenv("LOCALJUDGE_OFFLINE", offline)
+    name, warning = default_model()
+    assert name == chosen
+    if chosen == "third":
+        assert warning is None
+    else:
+        assert all(word in warning for word in (chosen, "third", "localjudge pull"))
+
+
+def test_a_record_may_name_its_readout(pin):
+    pin("other", base="tiny", readout={"name": "conditions", "version": 2})
+    assert dict(resolve("other").pins.readout) == {"name": "conditions", "version": 2}
+    assert resolve("tiny").pins.readout is None
 
 
 @pytest.mark.parametrize("faults", [["cut", "cut", "cut", None], ["cut", "restart"], [503, None]])

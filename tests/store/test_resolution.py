@@ -128,7 +128,9 @@ def test_an_offline_setting_that_is_neither_on_nor_off_downloads_nothing(monkeyp
     assert hub.downloads == []
 
 
-@pytest.mark.parametrize("variable", ["LOCALJUDGE_OFFLINE", "HF_HUB_OFFLINE"])
+@pytest.mark.parametrize(
+    "variable", ["LOCALJUDGE_OFFLINE", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]
+)
 @pytest.mark.parametrize("spec", ["flan-t5-base", "hf:owner/repo/file.gguf"])
 def test_offline_with_no_model_gives_the_command(hub, monkeypatch, variable, spec):
     monkeypatch.setenv(variable, "1")

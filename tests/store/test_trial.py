@@ -3,13 +3,13 @@ import sys
 
 import pytest
 
-from localjudge.store import resolve, trial
+from localjudge.store import install, resolve
 from tests.engine import tiny_models
 
 
 @pytest.fixture
 def trials(monkeypatch):
-    trial.try_out.cache_clear()
+    install.try_out.cache_clear()
     commands, run = [], subprocess.run
     monkeypatch.setattr(subprocess, "run", lambda *a, **k: commands.append(a) or run(*a, **k))
     return commands
@@ -37,7 +37,7 @@ def test_pull_does_not_call_a_truncated_file_ready(tmp_path, cli):
 def test_a_file_is_tried_once_until_it_changes(tmp_path, trials):
     path = tiny_models.write(tmp_path / "m.gguf")
     assert resolve(path).tried_path() == path
-    trial.try_out.cache_clear()
+    install.try_out.cache_clear()
     resolve(path).tried_path()
     assert len(trials) == 1
     resolve(tiny_models.write(path, "t5")).tried_path()

@@ -23,7 +23,7 @@ _SPLITTERS: dict[tuple[str, ...], str] = {
 """llama.cpp's name for each way of splitting text before byte-level merges."""
 
 
-def describe(checkpoint: Checkpoint, writer: GGUFWriter) -> None:
+def describe_vocabulary(checkpoint: Checkpoint, writer: GGUFWriter) -> None:
     tokenizer = checkpoint.tokenizer
     model = tokenizer["model"]
     tokens, types = _tokens(tokenizer, checkpoint.config["vocab_size"])
