@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from localjudge.assertions import Judge
     from localjudge.backends import DecisionModel
     from localjudge.calibration import Calibration
+    from localjudge.judging import Judge
     from localjudge.values.answers import (
         Answer,
         ChoiceAnswer,
@@ -64,7 +64,7 @@ __all__ = [
 # A name is imported when it is first used. pytest imports this package for its plugin in every
 # project where it is installed, and those that never judge should not pay for it.
 _MODULES = {
-    "assertions": ("Judge",),
+    "judging": ("Judge",),
     "backends": ("DecisionModel",),
     "calibration": ("Calibration",),
     "values.answers": ("Answer", "ChoiceAnswer", "Claim", "Part", "ScoreAnswer", "YesNoAnswer"),

@@ -1,4 +1,4 @@
-"""Where a test runner takes hold of every judge in the process, whoever made it and when.
+"""Where observers and a test runner take hold of every judge in the process.
 
 pytest imports this module in every project, so it imports nothing of the package.
 """
@@ -12,6 +12,12 @@ from typing import Any
 
 project_folder: ContextVar[Path | None] = ContextVar("project_folder", default=None)
 """Where a new judge starts to look for ``pyproject.toml``, if not in the working directory."""
+
+listeners: list[Callable[[Any], object]] = []
+"""They hear each event of every judge and check, and each ``Pending`` as it is begun.
+
+It is no context variable: what a test judges must be heard from the threads that it starts, too.
+"""
 
 
 class Pending(ABC):
@@ -36,9 +42,6 @@ class Hooks:
     def model(self, spec: Any, opened: Callable[[], Any]) -> Any:
         """The model that answers for ``spec``. ``opened`` gives the real one."""
         return opened()
-
-    def notice(self, event: object) -> None:
-        """A judge's event, a check's event, or something ``Pending`` that has just been begun."""
 
 
 current = Hooks()

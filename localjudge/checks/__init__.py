@@ -1,18 +1,14 @@
 """Exact checks and model criteria, composed into one result."""
 
-from localjudge.checks.base import Check
-from localjudge.checks.commands import command
-from localjudge.checks.files import file_content, file_exists
-from localjudge.checks.functions import function
+from localjudge.checks.base import Check, CheckAssertionError
+from localjudge.checks.functions import assertion, function
 from localjudge.checks.judged import cascade, criterion
-from localjudge.checks.juries import consensus, majority, median, weighted_mean
-from localjudge.checks.logic import all_of, any_of, not_
-from localjudge.checks.message import CheckAssertionError
-from localjudge.checks.naming import assertion
-from localjudge.checks.observers import CheckEvent, observe
-from localjudge.checks.result import CheckResult
+from localjudge.checks.logic import all_of, any_of, consensus, majority, median, not_, weighted_mean
 from localjudge.checks.text import contains, equals, regex, valid_json, word_count
 from localjudge.checks.turns import called_tool, took_part
+from localjudge.checks.workspace import command, file_content, file_exists
+from localjudge.judging.events import CheckEvent, observe
+from localjudge.judging.results import CheckResult
 
 __all__ = [
     "Check",

@@ -1,21 +1,39 @@
-"""A user's function as a check."""
+"""A user's function as a check, and the decorator that puts their assertion in the report."""
 
+import functools
 import inspect
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast, overload
 
-from localjudge.assertions import JudgeAssertionError
-from localjudge.checks.base import Check, Cost, ExactCheck, Finding
-from localjudge.checks.message import CheckAssertionError
-from localjudge.checks.naming import ASSERTION, finding_of_assertion, is_failure
-from localjudge.checks.observers import unobserved
-from localjudge.checks.subject import CheckError, Need, NeitherError, Subject
+from localjudge.checks.base import (
+    Check,
+    CheckAssertionError,
+    CheckError,
+    Cost,
+    ExactCheck,
+    Finding,
+    Need,
+    NeitherError,
+    Target,
+    check_text,
+    error_result,
+)
+from localjudge.judging.assertion import JudgeAssertionError
+from localjudge.judging.events import CheckEvent, Transcript, notify, within_check
+from localjudge.judging.results import CheckResult
 from localjudge.values.criteria import check_threshold
 from localjudge.values.data import to_data
+from localjudge.values.state import State
 
-_ON_REQUEST = ("given", "sources", "messages", "workspace", "judge")
+__tracebackhide__ = True
+__unittest = True
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+_ON_REQUEST = ("given", "sources", "reference", "messages", "workspace", "judge")
 _KEYS = ("pass", "score", "reason")
 _FORMS = 'Return a bool, a number from 0 to 1, or {"pass": ..., "score": ..., "reason": ...}.'
 
@@ -23,9 +41,9 @@ _FORMS = 'Return a bool, a number from 0 to 1, or {"pass": ..., "score": ..., "r
 def function(test: Callable[..., object], *, threshold: float = 0.5) -> Check:
     """Call ``test(text)``, which returns a bool, a score, or ``{pass, score, reason}``.
 
-    It also gets ``given``, ``sources``, ``messages``, ``workspace`` and ``judge`` if it has
-    parameters of those names. A score passes from ``threshold`` up. An ``AssertionError`` is a
-    failure, and any other exception an error.
+    It also gets ``given``, ``sources``, ``reference``, ``messages``, ``workspace`` and ``judge``
+    if it has parameters of those names. A score passes from ``threshold`` up. An
+    ``AssertionError`` is a failure, and any other exception an error.
     """
     if not callable(test):
         raise TypeError(f"function() takes a function, not {test!r}.")
@@ -47,25 +65,26 @@ class _Function(ExactCheck):
     own_cost: ClassVar[Cost] = Cost.WORKSPACE
 
     def _own_needs(self) -> tuple[Need, ...]:
-        needs: tuple[Need, ...] = ("judge", "workspace", "messages")
+        needs: tuple[Need, ...] = ("judge", "workspace", "messages", "reference")
         text: tuple[Need, ...] = ("text",) if self.takes_text else ()
         return text + tuple(need for need in needs if (need, True) in self.wanted)
 
-    def _find(self, subject: Subject) -> Finding:
+    def _find(self, target: Target) -> Finding:
         arguments = []
         if self.takes_text:
-            subject.text()
+            target.text()
             # A copy, so that a function that changes its argument changes no later check.
-            arguments.append(to_data(subject.state.text, "the text"))
-        context = subject.state.to_dict() | {
-            "messages": subject.messages and [message.to_dict() for message in subject.messages],
-            "workspace": subject.workspace and subject.folder(),
-            "judge": subject.judge,
+            arguments.append(to_data(target.state.text, "the text"))
+        context = (target.state.to_dict() if self.wanted else {}) | {
+            "reference": target.reference,
+            "messages": target.messages and [message.to_dict() for message in target.messages],
+            "workspace": target.workspace and target.folder(),
+            "judge": target.judge,
         }
         named = {key: context[key] for key, must in self.wanted if must or context[key] is not None}
         try:
             # The checks and named assertions that it calls are parts of this one.
-            with unobserved():
+            with within_check():
                 returned = self.test(*arguments, **named)
         except SystemExit as error:
             raise CheckError(f"The function called sys.exit({error.code!r}). {_FORMS}") from None
@@ -134,3 +153,90 @@ def _score(value: object) -> float:
     if not 0 <= float(value) <= 1:  # Also true of NaN.
         raise CheckError(f"The function returned the score {value}. {_FORMS}")
     return float(value)
+
+
+ASSERTION = "__localjudge_assertion__"
+"""The attribute that holds a decorated function's name."""
+
+
+@overload
+def assertion(name: F) -> F: ...
+@overload
+def assertion(name: str) -> Callable[[F], F]: ...
+def assertion(name: str | Callable[..., Any]) -> Callable[..., Any]:
+    """Name a function that asserts, and report each call with the text that it returns.
+
+    It passes if it returns a string, ``None`` or ``True``. What it raises is reported and raised
+    again, and ``False`` raises ``AssertionError``.
+    """
+    if callable(name):
+        return _decorate(name.__name__, name)
+    return functools.partial(_decorate, check_text(name, "An assertion's name"))
+
+
+def is_failure(error: BaseException) -> bool:
+    """Whether it says that the text failed. ``pytest.fail`` raises no ``AssertionError``."""
+    kind = type(error)
+    return isinstance(error, AssertionError) or (
+        kind.__name__ == "Failed" and not isinstance(error, Exception)
+    )
+
+
+def finding_of_assertion(returned: object) -> Finding:
+    """What an assertion meant by returning this."""
+    if returned is None or isinstance(returned, str):
+        return Finding(True, returned or "")
+    if isinstance(returned, bool):
+        return Finding(returned, f"It returned {returned}.")
+    # A score or a failed result is no exception, and must not be reported as a pass.
+    raise CheckError(
+        f"The assertion returned a value of type {type(returned).__name__}. "
+        "Assert on that value, and return a string or nothing."
+    )
+
+
+def _decorate(name: str, test: F) -> F:
+    if inspect.isgeneratorfunction(test) or inspect.isasyncgenfunction(test):
+        raise TypeError(f"{name!r} is a generator, so calling it would assert nothing.")
+
+    @functools.wraps(test)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with _reported(name, [*args, *kwargs.values()]) as conclude:
+            return conclude(test(*args, **kwargs))
+
+    @functools.wraps(test)
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        with _reported(name, [*args, *kwargs.values()]) as conclude:
+            return conclude(await test(*args, **kwargs))
+
+    wrapper = call_async if inspect.iscoroutinefunction(test) else call
+    setattr(wrapper, ASSERTION, name)
+    return cast(F, wrapper)
+
+
+@contextmanager
+def _reported(name: str, arguments: list[object]) -> Iterator[Callable[[object], object]]:
+    conversation = next((item for item in arguments if isinstance(item, Transcript)), None)
+    state = State(arguments[0]) if arguments and isinstance(arguments[0], str) else None
+
+    def report(result: CheckResult) -> None:
+        notify(CheckEvent(result, None if conversation is not None else state, conversation))
+
+    def conclude(returned: object) -> object:
+        try:
+            finding = finding_of_assertion(returned)
+        except CheckError as error:
+            raise TypeError(str(error)) from None
+        if not finding.holds:
+            raise AssertionError(f"The assertion {name!r} returned False.")
+        report(CheckResult(name, "pass", 1.0, finding.reasoning))
+        return returned
+
+    try:
+        yield conclude
+    except BaseException as error:
+        if is_failure(error):
+            report(CheckResult(name, "fail", 0.0, str(error)))
+        elif isinstance(error, Exception):
+            report(error_result(name, error))
+        raise

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, TypeAlias
 
 from localjudge.backends.protocol import DecisionModel, ModelSpec, check_spec
-from localjudge.checks.base import Check, Cost
-from localjudge.checks.observers import IN_CHECK
-from localjudge.checks.result import CheckResult
-from localjudge.checks.subject import Need, Subject
-from localjudge.judging.base import BaseJudge
+from localjudge.checks.base import Check, Cost, Need, Target
+from localjudge.judging.events import IN_CHECK
+from localjudge.judging.judge import Judge
+from localjudge.judging.results import CheckResult
 from localjudge.values.criteria import Criterion
 
 Band: TypeAlias = tuple[float, float]
@@ -20,7 +19,7 @@ def criterion(
     *,
     threshold: float | None = None,
     band: Band | None = None,
-    by: BaseJudge | ModelSpec | None = None,
+    by: Judge | ModelSpec | None = None,
 ) -> "CriterionCheck":
     """A model judges that the text satisfies the criterion.
 
@@ -32,17 +31,17 @@ def criterion(
     if item.threshold is None:
         item = replace(item, threshold=threshold)
     name = item.text if item.expected else f"not: {item.text}"
-    chosen = by if isinstance(by, BaseJudge | None) else check_spec(by)
+    chosen = by if isinstance(by, Judge | None) else check_spec(by)
     return CriterionCheck(name, item, _check_band(band), chosen)
 
 
 def cascade(
     text: str | Criterion,
     *,
-    to: BaseJudge | ModelSpec,
+    to: Judge | ModelSpec,
     band: Band | None,
     threshold: float | None = None,
-    by: BaseJudge | ModelSpec | None = None,
+    by: Judge | ModelSpec | None = None,
 ) -> Check:
     """A criterion that goes ``to`` a second judge only if the first abstains.
 
@@ -61,31 +60,23 @@ class CriterionCheck(Check):
 
     criterion: Criterion
     band: Band | None
-    by: BaseJudge | DecisionModel | str | None
+    by: Judge | DecisionModel | str | None
 
     own_cost: ClassVar[Cost] = Cost.MODEL
 
     def _own_needs(self) -> tuple[Need, ...]:
-        return ("text",) if isinstance(self.by, BaseJudge) else ("text", "judge")
+        return ("text",) if isinstance(self.by, Judge) else ("text", "judge")
 
     def _opposite(self, name: str) -> Check:
         turned = replace(self.criterion, expected=not self.criterion.expected)
         return replace(self, name=name, criterion=turned)
 
-    def _evaluate(self, subject: Subject) -> CheckResult:
-        subject.text()
-        judge, model = (
-            (self.by, None) if isinstance(self.by, BaseJudge) else (subject.judge, self.by)
-        )
+    def _evaluate(self, target: Target) -> CheckResult:
+        target.text()
+        judge, model = (self.by, None) if isinstance(self.by, Judge) else (target.judge, self.by)
         assert judge is not None
-        state = subject.state
-        (verdict,) = judge.evaluate(
-            state.text,
-            self.criterion,
-            state.given,
-            state.sources,
-            model=model,
-            metadata={IN_CHECK: self.name},
+        (verdict,) = judge.evaluate_state(
+            target.state, [self.criterion], model=model, metadata={IN_CHECK: self.name}
         ).verdicts
         result = replace(CheckResult.from_verdict(verdict), name=self.name)
         if self.band is None or not self.band[0] <= verdict.probability <= self.band[1]:
@@ -110,11 +101,11 @@ class _Cascade(Check):
     def _opposite(self, name: str) -> Check:
         return _Cascade(name, ~self.first, ~self.second)
 
-    def _evaluate(self, subject: Subject) -> CheckResult:
-        results = [self.first.evaluate(subject)]
+    def _evaluate(self, target: Target) -> CheckResult:
+        results = [self.first.evaluate(target)]
         reasoning = "The second judge was not asked."
         if results[0].status == "abstain":
-            results.append(self.second.evaluate(subject))
+            results.append(self.second.evaluate(target))
             reasoning = "The first judge was unsure, so the second was asked."
         last = results[-1]
         return CheckResult(self.name, last.status, last.score, reasoning, tuple(results))

@@ -5,8 +5,15 @@ import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from localjudge.checks.base import Check, ExactCheck, Finding, check_count
-from localjudge.checks.subject import CheckError, Subject
+from localjudge.checks.base import (
+    Check,
+    CheckError,
+    ExactCheck,
+    Finding,
+    Target,
+    check_count,
+    check_timeout,
+)
 from localjudge.values.characters import composed
 
 _EXCERPT = 60
@@ -16,6 +23,9 @@ _BLOCK = 4096
 _WORD = re.compile(r"[^\W_]\S*")
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words.
 _UNSPACED = re.compile("(?<=\\S)[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+")
+_FLAGS = ("ASCII", "DOTALL", "IGNORECASE", "MULTILINE", "VERBOSE")
+# An escape, a count, or else a set or a brace, in which the regex library has syntax of its own.
+_TOKEN = re.compile(r"(?s)\\N\{.*?\}|\\.|\{(?:\d+|\d*,\d*)\}|\[\^?+\]?+(?:\\.|[^\]\\])*+\]|\{")
 
 
 def contains(part: str, *, ignore_case: bool = False) -> Check:
@@ -34,8 +44,10 @@ def equals(expected: str) -> Check:
     return _Equals(f"equals {excerpt(expected)}", expected)
 
 
-def regex(pattern: str | re.Pattern[str], *, ignore_case: bool = False) -> Check:
-    """The pattern matches somewhere in the text, as in ``re.search``."""
+def regex(
+    pattern: str | re.Pattern[str], *, ignore_case: bool = False, timeout: float = 10
+) -> Check:
+    """The pattern matches as in ``re.search``. After ``timeout`` seconds it is an error."""
     source, flags = (
         (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
     )
@@ -53,7 +65,7 @@ def regex(pattern: str | re.Pattern[str], *, ignore_case: bool = False) -> Check
         re.compile(source, flags)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{source!r} is not a regular expression: {error}.") from None
-    return _Regex(f"matches /{source}/", source, int(flags))
+    return _Regex(f"matches /{source}/", source, int(flags), check_timeout(timeout))
 
 
 def word_count(*, at_least: int | None = None, at_most: int | None = None) -> Check:
@@ -105,8 +117,8 @@ class _Contains(ExactCheck):
     part: str
     ignore_case: bool
 
-    def _find(self, subject: Subject) -> Finding:
-        found = self._plain(self.part) in self._plain(subject.text())
+    def _find(self, target: Target) -> Finding:
+        found = self._plain(self.part) in self._plain(target.text())
         return Finding(found, f"{'Found' if found else 'Did not find'} {excerpt(self.part)}.")
 
     def _plain(self, text: str) -> str:
@@ -120,8 +132,8 @@ class _Contains(ExactCheck):
 class _Equals(ExactCheck):
     wanted: str
 
-    def _find(self, subject: Subject) -> Finding:
-        text = subject.text()
+    def _find(self, target: Target) -> Finding:
+        text = target.text()
         if text == self.wanted:
             return Finding(True, "It is the same.")
         at = 0
@@ -136,11 +148,29 @@ class _Equals(ExactCheck):
 class _Regex(ExactCheck):
     pattern: str
     flags: int
+    timeout: float
 
-    def _find(self, subject: Subject) -> Finding:
-        if match := re.search(self.pattern, subject.text(), self.flags):
+    def _find(self, target: Target) -> Finding:
+        # Python's own engine cannot be stopped, and a pattern may backtrack for years.
+        import regex as engine
+
+        flags = sum(getattr(engine, name) for name in _FLAGS if self.flags & getattr(re, name))
+        pattern = engine.compile(_TOKEN.sub(_as_python_reads_it, self.pattern), flags | engine.V0)
+        try:
+            match = pattern.search(target.text(), timeout=self.timeout)
+        except TimeoutError:
+            raise CheckError(
+                f"The pattern was stopped at its time limit of {self.timeout:g} s. "
+                "Nested repeats such as (a+)+ are the usual cause."
+            ) from None
+        if match:
             return Finding(True, f"Matched {excerpt(match[0])}.")
         return Finding(False, "Nothing matches.")
+
+
+def _as_python_reads_it(token: re.Match[str]) -> str:
+    """To ``re``, "{e}" is no fuzzy match and "[[:alpha:]]" no POSIX class."""
+    return "\\{" if token[0] == "{" else token[0][0] + token[0][1:].replace("[:", "[\\:")
 
 
 @dataclass(frozen=True)
@@ -148,8 +178,8 @@ class _WordCount(ExactCheck):
     at_least: int
     at_most: int | None
 
-    def _find(self, subject: Subject) -> Finding:
-        text = subject.text()
+    def _find(self, target: Target) -> Finding:
+        text = target.text()
         fewest = most = sum(1 for _ in _WORD.finditer(text))
         if not text.isascii():
             most += sum(run.end() - run.start() for run in _UNSPACED.finditer(text))
@@ -168,8 +198,8 @@ class _ValidJson(ExactCheck):
     schema: Any
     strict: bool
 
-    def _find(self, subject: Subject) -> Finding:
-        text = subject.text()
+    def _find(self, target: Target) -> Finding:
+        text = target.text()
         try:
             json.loads(text, parse_int=str, parse_constant=_refuse_constant)
         except ValueError as error:

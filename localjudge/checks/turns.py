@@ -5,8 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from localjudge.checks.base import Check, ExactCheck, Finding, check_count, check_text
-from localjudge.checks.subject import Need, NeitherError, Subject
+from localjudge.checks.base import (
+    Check,
+    ExactCheck,
+    Finding,
+    Need,
+    NeitherError,
+    Target,
+    check_count,
+    check_text,
+)
 from localjudge.values.data import Json, is_blank, to_data
 from localjudge.values.messages import Message, ToolCall
 
@@ -51,10 +59,10 @@ def senders(messages: Iterable[Message]) -> str:
     return ", ".join(dict.fromkeys(message.name or message.role for message in messages))
 
 
-def _messages(subject: Subject) -> tuple[Message, ...]:
-    if not subject.messages:
+def _messages(target: Target) -> tuple[Message, ...]:
+    if not target.messages:
         raise NeitherError("The conversation has no messages.")
-    return subject.messages
+    return target.messages
 
 
 @dataclass(frozen=True)
@@ -63,8 +71,8 @@ class _TookPart(ExactCheck):
 
     need: ClassVar[Need] = "messages"
 
-    def _find(self, subject: Subject) -> Finding:
-        active = [m for m in _messages(subject) if m.tool_calls or not is_blank(m.content)]
+    def _find(self, target: Target) -> Finding:
+        active = [m for m in _messages(target) if m.tool_calls or not is_blank(m.content)]
         found = any(is_from(message, self.sender) for message in active)
         return Finding(found, f"Those who took part: {senders(active) or 'nobody'}.")
 
@@ -78,8 +86,8 @@ class _CalledTool(ExactCheck):
 
     need: ClassVar[Need] = "messages"
 
-    def _find(self, subject: Subject) -> Finding:
-        calls = [(message, call) for message in _messages(subject) for call in message.tool_calls]
+    def _find(self, target: Target) -> Finding:
+        calls = [(message, call) for message in _messages(target) for call in message.tool_calls]
         matches = [
             self._matches(call)
             for message, call in calls

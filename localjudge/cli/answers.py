@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Mapping
 
-from localjudge.assertions.message import as_text, bar, origin, reasons
-from localjudge.reports.outcomes import shares
+from localjudge.judging.message import bar, origin, reasons
+from localjudge.judging.results import as_text, shares
 from localjudge.values.answers import Answer, ChoiceAnswer, YesNoAnswer
 from localjudge.values.questions import Question
 from localjudge.values.results import Answers

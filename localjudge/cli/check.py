@@ -31,7 +31,7 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Judge a text by criteria. Exits 1 unless all of them pass."""
-    from localjudge.assertions.message import summary
+    from localjudge.judging.message import summary
     from localjudge.values.criteria import Criterion
 
     listed = [Criterion(wording) for wording in criteria or ()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import typer
 
-from localjudge.assertions.message import as_text
+from localjudge.judging.results import as_text
 from localjudge.labels.examples import key_of
 from localjudge.labels.journal import Journal
 from localjudge.readout.render import render_message
@@ -34,8 +34,10 @@ def open_verdicts(report: Report, labelled: set[str], *, shuffle: bool) -> list[
     items: dict[str, Item] = {}
     for case, check in report.verdicts():
         if (subject := check.subject) and subject.text is not None:
-            state = make_state(subject.text, subject.given, subject.sources)
-            question = YesNo(check.name, check.satisfied_when, check.not_satisfied_when)
+            state = make_state(subject.text, subject.given, subject.sources, subject.reference)
+            question = YesNo(
+                check.name, check.satisfied_when, check.not_satisfied_when, context=check.context
+            )
             if (key := key_of(state, question)) not in labelled:
                 items.setdefault(key, Item(case.id, state, question, check.probability or 0.0))
     if shuffle:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 if TYPE_CHECKING:
-    from localjudge.assertions import Judge
+    from localjudge.judging.judge import Judge
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class ModelOptions:
 
     def judge(self) -> "Judge":
         """The judge for these options. No model is loaded."""
-        from localjudge.assertions import Judge
+        from localjudge.judging.judge import Judge
 
         return Judge(
             self.model,

@@ -101,9 +101,9 @@ def run(
     from localjudge.batch import dask_executor
     from localjudge.checks import criterion
     from localjudge.reports import Report, read_report, write_report
+    from localjudge.reports.formats import check_report_path
     from localjudge.reports.stored import to_json
-    from localjudge.reports.terminal import to_text
-    from localjudge.reports.writing import check_report_path
+    from localjudge.reports.text import to_text
     from localjudge.suites.cases import check_rate
     from localjudge.suites.progress import Progress
     from localjudge.suites.reading import read_suite
@@ -147,7 +147,7 @@ def run(
                 on_report=write,
             )
     if as_json:
-        print_json(json.loads(to_json(report)))
+        print_json(json.loads(to_json(report, tables=False)))
     else:
         print_text(to_text(report, earlier, most=_CASES_SHOWN).rstrip())
     status = run_status(report.cases, suite.min_pass_rate)

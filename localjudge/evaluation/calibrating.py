@@ -19,7 +19,7 @@ from localjudge.evaluation.scoring import Progress, Scored, Unjudged, by_type, c
 from localjudge.evaluation.selection import FOLDS, select_and_check
 from localjudge.evaluation.starting import find_start, merge_thresholds
 from localjudge.evaluation.wording import TYPE_NAMES, describe_calibration
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.judge import Judge
 from localjudge.labels import Example, Labels, LabelSource, read_labels
 from localjudge.values.errors import CalibrationError
 
@@ -62,7 +62,7 @@ class CalibrationResult:
 
 def calibrate(
     labels: LabelSource,
-    judge: BaseJudge | None = None,
+    judge: Judge | None = None,
     *,
     name: str = "custom",
     max_false_pass: float | None = None,

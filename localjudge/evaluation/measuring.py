@@ -11,7 +11,7 @@ from localjudge.evaluation.figures import Figures, columns, measure
 from localjudge.evaluation.provenance import fits_that_saw
 from localjudge.evaluation.scoring import Progress, Scored, Unjudged, by_type, check_judge, score
 from localjudge.evaluation.wording import describe_evaluation
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.judge import Judge
 from localjudge.judging.route import Route
 from localjudge.labels import LabelSource, read_labels
 from localjudge.statistics.metrics import losses
@@ -60,7 +60,7 @@ class Evaluation:
 
 
 def evaluate(
-    labels: LabelSource, judge: BaseJudge | None = None, *, progress: Progress | None = None
+    labels: LabelSource, judge: Judge | None = None, *, progress: Progress | None = None
 ) -> Evaluation:
     """Measure a judge, with its calibration and thresholds, on a file or a list of labels.
 

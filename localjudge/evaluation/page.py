@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from localjudge import statistics
-from localjudge.assertions.message import as_text
 from localjudge.evaluation import wording
 from localjudge.evaluation.comparison import Comparison
 from localjudge.evaluation.figures import columns
 from localjudge.evaluation.measuring import SHOWN_MISTAKES, Evaluation
 from localjudge.evaluation.scoring import Scored, by_type
+from localjudge.judging.results import as_text
 from localjudge.statistics.metrics import Floats, passes
 from localjudge.values.files import replace_text
 from localjudge.values.printing import printable

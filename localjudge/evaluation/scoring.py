@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
-from localjudge.assertions.message import as_text
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.judge import Judge
+from localjudge.judging.results import as_text
 from localjudge.judging.route import Route
 from localjudge.judging.rules import answer_by_rule, make_verdict
 from localjudge.labels import Example, Labels
@@ -78,16 +78,16 @@ class Scores:
     notes: tuple[str, ...]
 
 
-def check_judge(judge: BaseJudge | None) -> BaseJudge:
+def check_judge(judge: Judge | None) -> Judge:
     """The judge, or the project's own."""
-    if not isinstance(judge, BaseJudge | None):
+    if not isinstance(judge, Judge | None):
         raise TypeError(f"Pass a Judge, as in Judge({judge!r:.40}).")
-    return judge or BaseJudge()
+    return judge or Judge()
 
 
 def score(
     labels: Labels,
-    judge: BaseJudge,
+    judge: Judge,
     progress: Progress | None = None,
     hidden_for: Collection[str] = (),
 ) -> Scores:
@@ -145,7 +145,7 @@ def _answer(
 
 
 def _scored(
-    example: Example, criterion: Criterion | None, answer: Answer, route: Route, judge: BaseJudge
+    example: Example, criterion: Criterion | None, answer: Answer, route: Route, judge: Judge
 ) -> Scored:
     if isinstance(answer, YesNoAnswer):
         verdict = make_verdict(

@@ -7,7 +7,7 @@ from localjudge.backends.protocol import describe, shipped_calibration
 from localjudge.calibration import Calibration, CertifiedThreshold
 from localjudge.evaluation.certifying import Certificate
 from localjudge.evaluation.provenance import fits_that_saw
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.judge import Judge
 from localjudge.judging.route import Route
 from localjudge.labels import Labels
 from localjudge.values.errors import CalibrationError
@@ -22,7 +22,7 @@ class Start:
     notes: tuple[str, ...]
 
 
-def find_start(judge: BaseJudge, labels: Labels, name: str) -> Start:
+def find_start(judge: Judge, labels: Labels, name: str) -> Start:
     """The model's shipped fits, under those of the judge's own calibration.
 
     A fit that has seen any of these labels would beat every honest rival, so it is made anew.

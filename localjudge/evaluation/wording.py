@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from localjudge.assertions.message import as_text, origin
-from localjudge.reports.summary import counted
+from localjudge.judging.message import counted, origin
+from localjudge.judging.results import as_text
 from localjudge.values.printing import printable
 
 if TYPE_CHECKING:

@@ -6,17 +6,18 @@ from inspect_ai.model import ChatMessage
 from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, scorer, stderr
 from inspect_ai.solver import TaskState
 
-from localjudge.assertions import Judge
-from localjudge.integrations.arguments import (
+from localjudge.integrations.common import (
     CriteriaArgument,
     JudgeArgument,
     criteria_as_data,
     criteria_from_data,
     judge_as_data,
     open_judge,
+    reason,
+    score,
     sources_in,
 )
-from localjudge.integrations.grades import reason, score
+from localjudge.judging.judge import Judge
 from localjudge.values.data import not_text
 
 __all__ = ["satisfies"]

@@ -1,6 +1,8 @@
 """Maia: assertions on a message and on a session, and a judge agent."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 
 from maia_test_framework.core.judge_agent import JudgeAgent
 from maia_test_framework.core.message import Message
@@ -8,14 +10,18 @@ from maia_test_framework.core.session import Session
 from maia_test_framework.core.types.judge_result import JudgeResult, RequirementResult
 from maia_test_framework.testing.assertions.base import as_assertion_factory
 
-from localjudge.integrations.arguments import (
+from localjudge.integrations.common import (
     CriteriaArgument,
     CriterionArgument,
     JudgeArgument,
     criteria_from_data,
     open_judge,
+    reason,
+    requirement,
+    score,
 )
-from localjudge.integrations.grades import reason, requirement, score
+from localjudge.judging.assertion import Assertion
+from localjudge.judging.results import as_text
 from localjudge.values.state import State, make_state
 from localjudge.values.verdicts import Judgment, Verdict
 
@@ -32,9 +38,12 @@ def assert_satisfies(
     judge: JudgeArgument = None,
     given: object = None,
     sources: object = None,
+    reference: object = None,
+    reasoning: bool = False,
 ) -> str:
     """Require the message to pass each criterion. An agent's response may stand for a message."""
-    return _require(make_state(message.content, given, sources), criteria, judge)
+    state = make_state(message.content, given, sources, reference, reasoning=reasoning)
+    return _require(state, criteria, judge)
 
 
 @as_assertion_factory
@@ -45,9 +54,11 @@ def assert_session_satisfies(
     judge: JudgeArgument = None,
     agent: str | None = None,
     sources: object = None,
+    reference: object = None,
+    reasoning: bool = False,
 ) -> str:
     """Require the replies of all agents, or of one ``agent``, together to pass each criterion."""
-    return _require(_state(session, agent, sources), criteria, judge)
+    return _require(_state(session, agent, sources, reference, reasoning), criteria, judge)
 
 
 class LocalJudgeAgent(JudgeAgent):
@@ -69,8 +80,8 @@ class LocalJudgeAgent(JudgeAgent):
 
     async def judge_session(self, session: Session) -> JudgeResult:
         """A success if every verdict is a pass. What cannot be judged raises ``JudgeError``."""
-        state = _state(session, None, None)
-        judgment = await self._judge.evaluate_async(state.text, self._criteria, state.given)
+        state = _state(session)
+        judgment = await asyncio.to_thread(self._judge.evaluate_state, state, self._criteria)
         requirements = [
             RequirementResult(requirement(verdict), *_result(judgment, [verdict]))
             for verdict in judgment.verdicts[len(self._overall) :]
@@ -80,9 +91,7 @@ class LocalJudgeAgent(JudgeAgent):
 
 def _require(state: State, criteria: CriteriaArgument, judge: JudgeArgument) -> str:
     """Raises if the text fails. What it returns is the description in Maia's report."""
-    assertion = open_judge(judge).assert_that(state.text).given(state.given)
-    if state.sources is not None:
-        assertion.based_on(state.sources)
+    assertion = Assertion(open_judge(judge), state, None, None, None)
     return reason(assertion.satisfies(criteria_from_data(criteria)).judgments[0])
 
 
@@ -92,7 +101,13 @@ def _result(judgment: Judgment, verdicts: Sequence[Verdict]) -> tuple[str, float
     return verdict, 10 * score(verdicts), reason(judgment, verdicts)
 
 
-def _state(session: Session, agent: str | None, sources: object) -> State:
+def _state(
+    session: Session,
+    agent: str | None = None,
+    sources: object = None,
+    reference: object = None,
+    reasoning: bool = False,
+) -> State:
     """Only replies are the text, so that the user's own words cannot meet a requirement."""
     history: list[Message] = session.message_history
     replies = [m for m in history if m.sender_type == "agent" and m.receiver_type not in _TOOLS]
@@ -105,12 +120,14 @@ def _state(session: Session, agent: str | None, sources: object) -> State:
     if not replies:
         return make_state(None)  # It fails every criterion, negative ones too.
     given = [_turn(message) for message in history if message is not replies[-1]]
-    return make_state("\n\n".join(_texts(replies)), given, sources)
-
-
-def _texts(replies: Sequence[Message]) -> Iterable[str]:
     several = len({message.sender for message in replies}) > 1
-    return (f"{m.sender}: {m.content}" if several else m.content for m in replies)
+    said = [make_state(message.content, reasoning=reasoning) for message in replies]
+    text = "\n\n".join(
+        f"{message.sender}: " * several + as_text(one.text or "")
+        for message, one in zip(replies, said, strict=True)
+    )
+    warnings = tuple(dict.fromkeys(warning for one in said for warning in one.warnings))
+    return replace(make_state(None, given, sources, reference), text=text, warnings=warnings)
 
 
 def _turn(message: Message) -> dict[str, str]:

@@ -9,8 +9,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from localjudge.integrations.arguments import CriteriaArgument, criteria_from_data, open_judge
-from localjudge.integrations.grades import as_output, reason, score
+from localjudge.integrations.common import (
+    CriteriaArgument,
+    as_output,
+    criteria_from_data,
+    open_judge,
+    reason,
+    score,
+)
 from localjudge.values.data import not_text, to_data
 from localjudge.values.errors import JudgeError
 from localjudge.values.verdicts import Judgment
@@ -18,7 +24,7 @@ from localjudge.values.verdicts import Judgment
 __all__ = ["call_api", "get_assert"]
 
 _JUDGE_KEYS = ("model", "threshold", "calibration", "cache", "threads", "gpu_layers")
-_VARIABLES = {"given_var": "query", "sources_var": "context"}
+_VARIABLES = {"given_var": "query", "sources_var": "context", "reference_var": "reference"}
 _PROMPTFOO_KEYS = ("basePath", "pythonExecutable", "timeout", "workers")
 
 
@@ -61,14 +67,21 @@ def _judge(
     config: Mapping[str, Any],
     variables: Mapping[str, Any],
 ) -> Judgment:
-    known = [*_JUDGE_KEYS, *_VARIABLES]
+    known = [*_JUDGE_KEYS, *_VARIABLES, "reasoning"]
     if unknown := [key for key in config if key not in known]:
         raise ValueError(f"The config has the unknown keys {unknown}. The keys are {known}.")
     if output is None:
         raise JudgeError("The output is null, so there is nothing to judge.")
     judge = open_judge({key: config[key] for key in _JUDGE_KEYS if key in config})
-    given, sources = (_variable(key, config, variables) for key in _VARIABLES)
-    return judge.evaluate(as_output(output), criteria_from_data(criteria), given, sources)
+    given, sources, reference = (_variable(key, config, variables) for key in _VARIABLES)
+    return judge.evaluate(
+        as_output(output),
+        criteria_from_data(criteria),
+        given,
+        sources,
+        reference=None if reference == "" else reference,
+        reasoning=config.get("reasoning"),
+    )
 
 
 def _variable(key: str, config: Mapping[str, Any], variables: Mapping[str, Any]) -> object:

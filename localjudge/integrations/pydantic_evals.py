@@ -5,15 +5,18 @@ from typing import Any
 
 from pydantic_evals.evaluators import EvaluationReason, Evaluator, EvaluatorContext
 
-from localjudge.assertions.message import as_text
-from localjudge.integrations.arguments import (
+from localjudge.integrations.common import (
+    as_output,
     criteria_as_data,
     criteria_from_data,
     judge_as_data,
     open_judge,
+    reason,
+    requirement,
+    score,
     sources_in,
 )
-from localjudge.integrations.grades import as_output, reason, requirement, score
+from localjudge.judging.results import as_text
 from localjudge.values.data import to_data
 
 __all__ = ["Satisfies"]
@@ -28,6 +31,8 @@ class Satisfies(Evaluator[object, object, object]):
         judge: A ``Judge``, or a mapping of its arguments.
         include_input: Show the case's inputs as what the output replies to.
         sources: The key or attribute of the case's metadata that holds its sources.
+        include_expected_output: Show the case's expected output as the reference.
+        reasoning: Judge the output's reasoning too.
     """
 
     # Pydantic builds a dataset's schema from these annotations, and cannot describe a judge.
@@ -36,6 +41,8 @@ class Satisfies(Evaluator[object, object, object]):
     judge: Any = None
     include_input: bool = False
     sources: str | None = None
+    include_expected_output: bool = False
+    reasoning: bool = False
 
     def __post_init__(self) -> None:
         self._criteria = criteria_from_data(self.criteria)
@@ -45,11 +52,15 @@ class Satisfies(Evaluator[object, object, object]):
         self, ctx: EvaluatorContext[object, object, object]
     ) -> dict[str, EvaluationReason | float]:
         """What cannot be judged raises, and so becomes one of the case's evaluator failures."""
+        if self.include_expected_output and ctx.expected_output is None:
+            raise ValueError("The case has no expected_output, which the evaluator is to include.")
         judgment = await self._judge.evaluate_async(
             as_output(ctx.output),
             self._criteria,
             _given(ctx.inputs) if self.include_input else None,
             sources_in(ctx.metadata, self.sources),
+            reference=ctx.expected_output if self.include_expected_output else None,
+            reasoning=self.reasoning,
         )
         results: dict[str, EvaluationReason | float] = {}
         for verdict in judgment.verdicts:

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from localjudge.assertions.message import as_text
+from localjudge.judging.results import as_text
 from localjudge.tables import Row
 from localjudge.values.questions import Choice, Question, Score, YesNo
 from localjudge.values.state import State, make_state

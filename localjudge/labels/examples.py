@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from localjudge.assertions.message import as_text
 from localjudge.calibration import criterion_key
+from localjudge.judging.results import as_text
 from localjudge.values.questions import Choice, Question, Score
 from localjudge.values.state import State
 

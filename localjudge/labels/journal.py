@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from localjudge.assertions.message import as_text
+from localjudge.judging.results import as_text
 from localjudge.labels.cells import read_question, read_state
 from localjudge.labels.examples import key_of
 from localjudge.labels.reading import COLUMNS

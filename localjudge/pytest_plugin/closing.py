@@ -3,16 +3,16 @@
 import json
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from localjudge.pytest_plugin.phases import PAYLOAD
-from localjudge.pytest_plugin.watcher import Watcher
+from localjudge.pytest_plugin.phases import PAYLOAD, Watcher
 from localjudge.values.errors import JudgeError
 
 if TYPE_CHECKING:
-    from localjudge.reports import Report
+    from localjudge.reports.model import Case, CaseStatus, Report
 
 _OUTSIDE = "(outside any test)"
 
@@ -21,7 +21,7 @@ _OUTSIDE = "(outside any test)"
 class Trace:
     """What the reports on one test's phases have said."""
 
-    checks: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
     problems: list[tuple[str, str | None]] = field(default_factory=list)
     seconds: float = 0.0
     judges: bool = False
@@ -45,10 +45,10 @@ class Closing:
     def add_outside(self, payload: str) -> None:
         """Take what a process judged at import, or between and after its tests."""
         data = json.loads(payload)
-        self._entries += data["entries"]
+        self._entries += filter(None, [data["entries"]])
         if data["checks"]:
             trace = self._traces.setdefault(_OUTSIDE, Trace(judges=True, ended=True))
-            trace.checks += data["checks"]
+            trace.checks.append(data["checks"])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -73,9 +73,9 @@ class Closing:
         trace.failed |= report.failed
         trace.ended = report.when == "teardown"
         data = json.loads(vars(report).pop(PAYLOAD, "{}"))
-        self._entries += data.get("entries", ())
+        self._entries += filter(None, [data.get("entries")])
         trace.judges |= "problem" in data
-        trace.checks += data.get("checks", ())
+        trace.checks += filter(None, [data.get("checks")])
         if data.get("problem"):
             trace.problems.append(tuple(data["problem"]))
         elif report.failed and not trace.problems:
@@ -88,7 +88,7 @@ class Closing:
         idle = self._config.option.collectonly or exitstatus == pytest.ExitCode.USAGE_ERROR
         if idle or not (judged or options.reports or options.record or options.earlier):
             return
-        from localjudge.reports.terminal import summary_text
+        from localjudge.reports.text import summary_text
 
         report = self._report(
             stopped=exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
@@ -106,9 +106,8 @@ class Closing:
             terminalreporter.line(error, red=True)
 
     def _report(self, *, stopped: bool) -> "Report":
-        from localjudge.pytest_plugin.cases import to_case
+        from localjudge.judging.message import counted
         from localjudge.reports import Report
-        from localjudge.reports.summary import counted
 
         traces = sorted(self._traces.items(), key=lambda pair: self._order.get(pair[0], -1))
         others = sum(trace.failed and not trace.judges for _, trace in traces)
@@ -125,7 +124,6 @@ class Closing:
         )
 
     def _write_files(self, report: "Report") -> None:
-        from localjudge.pytest_plugin.cases import save_entries
         from localjudge.reports import write_report
 
         written = []
@@ -139,3 +137,49 @@ class Closing:
             except (OSError, ValueError, JudgeError) as error:
                 self._errors.append(f"localjudge could not write {path}: {error}")
         self._lines += ["\n".join(written)] * bool(written)
+
+
+def to_case(name: str, trace: Trace) -> "Case":
+    """A test as a case. It passes if pytest says so, whatever its verdicts were."""
+    from localjudge.reports.model import WORST_FIRST, Case
+    from localjudge.reports.stored import from_json
+
+    checks = tuple(check for sent in trace.checks for check in from_json(sent).cases[0].checks)
+    problems = trace.problems
+    if not trace.ended and not problems:
+        problems = [("error", "The test did not finish.")]
+    status: CaseStatus = next((s for s in WORST_FIRST if s in dict(problems)), "pass")
+    found = {check.status for check in checks}
+    if status == "fail" and "fail" not in found:
+        # `assert result` is an AssertionError also where the judge could not judge or tell.
+        status = "error" if "error" in found else "abstain" if "abstain" in found else status
+    said = {check.reasoning for check in checks}
+    message = "\n\n".join(text for _, text in problems if text and text not in said) or None
+    return Case(name, status, checks, message=message, seconds=trace.seconds)
+
+
+def save_entries(path: Path, sent: list[dict[str, Any]]) -> list[str]:
+    """Add what was recorded to the file, and give the lines that say so."""
+    from localjudge.judging.message import counted, one_line
+    from localjudge.recording import Recording, from_data, update_recording
+
+    new = Recording()
+    unsteady = set()
+    for known, entries in map(from_data, sent):
+        new.default = new.default or known.default
+        for entry in entries:
+            new.add_model(entry.model, known.models[entry.model])
+            if new.entries.setdefault(entry.key, entry) != entry:
+                unsteady.add(entry.key)
+    # Either answer could turn the other's failure into a pass, so neither is kept.
+    new.entries = {key: entry for key, entry in new.entries.items() if key not in unsteady}
+    kept = len(update_recording(path, new, without=unsteady).entries) - len(new.entries)
+    return [
+        f"Recorded {counted(len(new.entries), 'answer')} in {path}"
+        + f", and kept {kept:,} from earlier runs" * bool(kept),
+        *(
+            f"Warning: {one_line(model)} gave one input different answers, so that input is not "
+            "recorded. If these are different models, give each its own `name`."
+            for model in sorted({key[0] for key in unsteady})
+        ),
+    ]

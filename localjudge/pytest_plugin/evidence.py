@@ -1,60 +1,112 @@
-"""From the events of a test to the checks of its case."""
+"""What a test judged, as results: for its report, and to show under its failure.
 
-from collections.abc import Iterable, Iterator
+This loads most of the package, so it is imported only once something has been judged.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TypeAlias
 
-from localjudge.checks.observers import IN_CHECK, CheckEvent, Transcript
-from localjudge.judging import ErrorEvent, ResultEvent
-from localjudge.reports import ReportedCheck, outcomes
-from localjudge.reports.terminal import checks_text
+from localjudge.judging.events import IN_CHECK, CheckEvent, ErrorEvent, ResultEvent, Transcript
+from localjudge.judging.message import bar, one_line, origin, shortened
+from localjudge.judging.results import CheckResult, as_text, shares
+from localjudge.reports.model import (
+    Case,
+    Report,
+    reported,
+    reported_conversation,
+    reported_judgment,
+)
+from localjudge.reports.stored import to_json
+from localjudge.reports.text import checks_text
+from localjudge.values.answers import ChoiceAnswer, ScoreAnswer
 from localjudge.values.verdicts import Judgment
 
+Found: TypeAlias = tuple[CheckResult, Transcript | None]
+"""A result, and the conversation that it belongs to."""
+
 _SHOWN = 20
+# pytest cuts an explanation at eight lines.
+_MOST_ROWS = 5
 
 
-def to_checks(events: Iterable[object]) -> list[ReportedCheck]:
-    """One check for each verdict, answer, error, outermost check and conversation, in order."""
-    slots: list[ReportedCheck | Transcript] = []
-    talks: dict[int, list[ReportedCheck]] = {}
-    for event in events:
-        if isinstance(event, CheckEvent):
-            subject = None if event.state is None else outcomes.from_state(event.state)
-            check = outcomes.from_result(event.result, subject)
-            if event.conversation is None:
-                slots.append(check)
-                continue
-            if id(event.conversation) not in talks:
-                slots.append(event.conversation)
-            talks.setdefault(id(event.conversation), []).append(replace(check, turn=event.message))
-        elif isinstance(event, ResultEvent | ErrorEvent) and IN_CHECK not in event.request.metadata:
-            slots += _judged(event)
-    return [
-        slot
-        if isinstance(slot, ReportedCheck)
-        else outcomes.from_conversation(slot.name, slot.messages, talks[id(slot)])
-        for slot in slots
-    ]
+def found_in(event: object) -> list[Found]:
+    """One result for each verdict, answer, error and outermost check."""
+    if isinstance(event, CheckEvent):
+        result = replace(reported(event.result, event.state), turn=event.message)
+        return [(result, event.conversation)]
+    if not isinstance(event, ResultEvent | ErrorEvent) or IN_CHECK in event.request.metadata:
+        return []
+    questions = event.request.questions
+    if isinstance(event, ErrorEvent):
+        name = "; ".join(as_text(question.instructions) for question in questions.values())
+        results = [CheckResult(name, "error", None, f"{type(event.error).__name__}: {event.error}")]
+    elif isinstance(event.result, Judgment):
+        return [(result, None) for result in reported_judgment(event.result)]
+    else:
+        results = [CheckResult.from_answer(q, event.result[name]) for name, q in questions.items()]
+    return [(reported(result, event.request.state), None) for result in results]
 
 
-def to_section(events: Iterable[object]) -> str:
+def to_payload(found: Iterable[Found], *, keep_texts: bool) -> str:
+    """The results as a report of one case. A summary needs no texts, and a run can be long."""
+    checks = tuple(check if keep_texts else _without_subjects(check) for check in _in_order(found))
+    return to_json(Report("", (Case("", "pass", checks),)))
+
+
+def to_section(found: Iterable[Found]) -> str:
     """What a failing test judged last, to show under its traceback."""
-    checks = to_checks(events)
+    checks = _in_order(found)
     hidden = f"... {len(checks) - _SHOWN:,} earlier checks\n" * (len(checks) > _SHOWN)
     return hidden + checks_text(checks[-_SHOWN:])
 
 
-def without_subjects(check: ReportedCheck) -> ReportedCheck:
-    """A check as a summary needs it. Texts can be large, and a run can be long."""
-    return replace(check, subject=None, checks=tuple(map(without_subjects, check.checks)))
+def _in_order(found: Iterable[Found]) -> list[CheckResult]:
+    """The results of one conversation stand together, where its first was found."""
+    slots: list[CheckResult | Transcript] = []
+    talks: dict[int, list[CheckResult]] = {}
+    for result, conversation in found:
+        if conversation is None:
+            slots.append(result)
+            continue
+        if id(conversation) not in talks:
+            slots.append(conversation)
+        talks.setdefault(id(conversation), []).append(result)
+    return [
+        slot
+        if isinstance(slot, CheckResult)
+        else reported_conversation(slot.name, slot.messages, talks[id(slot)])
+        for slot in slots
+    ]
 
 
-def _judged(event: ResultEvent | ErrorEvent) -> Iterator[ReportedCheck]:
-    questions = event.request.questions
-    if isinstance(event, ErrorEvent):
-        yield outcomes.from_error(event.error, questions.values(), event.request.state)
-    elif isinstance(event.result, Judgment):
-        yield from outcomes.from_judgment(event.result)
+def _without_subjects(check: CheckResult) -> CheckResult:
+    return replace(check, subject=None, checks=tuple(map(_without_subjects, check.checks)))
+
+
+def comparison_lines(
+    answer: ChoiceAnswer | ScoreAnswer, other: object, headline: Callable[[str], str]
+) -> list[str]:
+    """A failed ``assert answer == "billing"`` with the answer's name, then the probabilities."""
+    rows = shares(answer)
+    chosen = answer.choice if isinstance(answer, ChoiceAnswer) else as_text(answer.level)
+    ranked = sorted(rows, key=lambda name: (name != chosen, name != other, -rows[name]))
+    shown = ranked[:_MOST_ROWS]
+    if isinstance(answer, ChoiceAnswer):
+        shown.sort(key=lambda name: -rows[name])
+        title = "Options"
     else:
-        subject = outcomes.from_state(event.request.state)
-        for name, question in questions.items():
-            yield outcomes.from_answer(question, event.result[name], subject)
+        shown = [name for name in rows if name in shown]
+        title = f"Levels, the lowest first (score {answer.score:.2f})"
+    if len(shown) < len(rows):
+        title += f", {len(shown)} of {len(rows)}"
+    return [
+        headline(repr(chosen)),
+        f"{title}:",
+        *(
+            f"  {bar(rows[name])} {rows[name]:.2f}  {shortened(one_line(name), 40)}"
+            + " <- the answer" * (name == chosen)
+            for name in shown
+        ),
+        one_line(origin(answer.model or "unnamed", answer.calibration)),
+    ]

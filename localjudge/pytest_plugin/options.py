@@ -103,7 +103,7 @@ def _read(given: argparse.Namespace, folder: Path) -> Options:
     earlier = None
     if reports or given.judge_compare is not None:
         from localjudge.reports import read_report
-        from localjudge.reports.writing import check_report_path
+        from localjudge.reports.formats import check_report_path
 
         reports = tuple(map(check_report_path, reports))
         earlier = None if given.judge_compare is None else read_report(located(given.judge_compare))

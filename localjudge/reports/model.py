@@ -1,80 +1,23 @@
-"""What every report is made from: a run's cases, each with a tree of checks."""
+"""What every report is made from: a run's cases, each with a tree of results."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-from localjudge.values.verdicts import Status
+from localjudge.judging.results import CheckResult, Subject
+from localjudge.values.sharing import Linker
+from localjudge.values.state import Message, State
+from localjudge.values.verdicts import Judgment, Status
 
 CaseStatus: TypeAlias = Literal["pass", "fail", "abstain", "error", "skip"]
 
+_Path = tuple[tuple[str, int | None, int], ...]
+
+_link: Linker[Message] = Linker(lambda messages, start: (m.to_dict() for m in messages[start:]))
+
 WORST_FIRST: tuple[CaseStatus, ...] = ("error", "fail", "abstain", "skip", "pass")
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A judged text and its context, as the plain data that ``Judge.evaluate`` takes."""
-
-    text: Any
-    given: str | tuple[dict[str, Any], ...] | None = None
-    """A string, or OpenAI-style messages."""
-    sources: tuple[str, ...] | None = None
-
-
-@dataclass(frozen=True)
-class ReportedCheck:
-    """One outcome: a verdict on a criterion, the answer to a question, or any other check."""
-
-    name: str
-    """The criterion, the question, or what the check is called."""
-    status: Status
-    _: KW_ONLY
-    kind: Literal["criterion", "question", "conversation", "check"] = "check"
-    score: float | None = None
-    """What is compared with the threshold: P(yes), or 1 - P(yes) if ``expected`` is false."""
-    threshold: float | None = None
-    expected: bool = True
-    satisfied_when: str | None = None
-    not_satisfied_when: str | None = None
-    reasoning: str | None = None
-    sentence: str | None = None
-    """The sentence of the text that decided a grounding verdict."""
-    warnings: tuple[str, ...] = ()
-    probabilities: Mapping[str, float] | None = None
-    """For a question, the probability of each option or level."""
-    model: str | None = None
-    calibration: str | None = None
-    tokens: int = 0
-    seconds: float = 0.0
-    cached: bool = False
-    subject: Subject | None = None
-    """What was checked. ``None`` stands for the subject of the check or case above."""
-    turn: int | None = None
-    """Under a conversation, the index of the message that was checked."""
-    checks: tuple["ReportedCheck", ...] = ()
-    skipped: tuple[str, ...] = ()
-    """The names of the sub-checks that did not run, because the outcome was already settled."""
-
-    @property
-    def title(self) -> str:
-        """The name, with the way in which a criterion was required."""
-        return self.name if self.expected else f"must not satisfy: {self.name}"
-
-    @property
-    def probability(self) -> float | None:
-        """For a criterion, P(the text satisfies it), whichever way it was required to."""
-        if self.kind != "criterion" or self.score is None:
-            return None
-        return self.score if self.expected else 1 - self.score
-
-    @property
-    def margin(self) -> float | None:
-        """How far the score lies above its threshold, if it has one."""
-        if self.score is None or self.threshold is None:
-            return None
-        return self.score - self.threshold
 
 
 @dataclass(frozen=True)
@@ -83,18 +26,18 @@ class Case:
 
     id: str
     status: CaseStatus
-    checks: tuple[ReportedCheck, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
     _: KW_ONLY
     message: str | None = None
     """Why it did not pass, where its checks may not say: a test's failure, a row's error."""
     seconds: float = 0.0
     subject: Subject | None = None
 
-    def walk(self) -> Iterator[ReportedCheck]:
+    def walk(self) -> Iterator[CheckResult]:
         """Every check, a parent before its sub-checks, each with its subject filled in."""
         return _walk(self.checks, self.subject)
 
-    def verdicts(self) -> Iterator[ReportedCheck]:
+    def verdicts(self) -> Iterator[CheckResult]:
         """The criteria that a model gave a probability, each with its subject filled in."""
         return (check for check in self.walk() if check.probability is not None)
 
@@ -120,12 +63,122 @@ class Report:
         found = Counter(case.status for case in self.cases)
         return {status: found[status] for status in WORST_FIRST}
 
-    def verdicts(self) -> Iterator[tuple[Case, ReportedCheck]]:
+    def verdicts(self) -> Iterator[tuple[Case, CheckResult]]:
         """Every criterion that a model gave a probability, with its case and its subject."""
         return ((case, check) for case in self.cases for check in case.verdicts())
 
 
-def _walk(checks: Iterable[ReportedCheck], subject: Subject | None) -> Iterator[ReportedCheck]:
+def subject_of(state: State) -> Subject:
+    """A state as plain data, which shares its messages with those of earlier turns."""
+    given = state.given
+    turns = (_link(given).messages() if given else ()) if isinstance(given, tuple) else given
+    return Subject(state.text, turns, state.sources, state.reference)
+
+
+def reported(result: CheckResult, state: State | None = None) -> CheckResult:
+    """A result as a report keeps it: plain data, with each criterion under its own wording."""
+    state = result.state or state
+    subject = result.subject if state is None else subject_of(state)
+    kept = replace(
+        result,
+        name=result.criterion,
+        reasoning=result.reasoning or None,
+        checks=tuple(map(reported, result.checks)),
+        parts=tuple(map(reported, result.parts)),
+        subject=None if result.renamed else subject,
+        verdict=None,
+        state=None,
+        error=None,
+    )
+    if result.renamed:
+        return CheckResult(result.name, result.status, checks=(kept,), subject=subject)
+    return kept
+
+
+def reported_judgment(judgment: Judgment) -> tuple[CheckResult, ...]:
+    """One result for each verdict, under the judgment's description if it has one."""
+    results = tuple(map(CheckResult.from_verdict, judgment.verdicts))
+    if judgment.description is not None:
+        results = (CheckResult(judgment.description, judgment.status, checks=results),)
+    return tuple(reported(result, judgment.state) for result in results)
+
+
+def reported_conversation(
+    name: str, messages: tuple[Message, ...], results: Iterable[CheckResult]
+) -> CheckResult:
+    """A conversation with its results. Those on one message have its index as their ``turn``."""
+    below = tuple(results)
+    status: Status = min((result.status for result in below), key=WORST_FIRST.index, default="pass")
+    subject = subject_of(State(None, messages))
+    return CheckResult(name, status, checks=below, kind="conversation", subject=subject)
+
+
+def _walk(checks: Iterable[CheckResult], subject: Subject | None) -> Iterator[CheckResult]:
     for check in checks:
         yield check if check.subject or not subject else replace(check, subject=subject)
         yield from _walk(check.checks, check.subject or subject)
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A case whose status changed, or in which that of a check did."""
+
+    before: Case
+    after: Case
+    checks: tuple[tuple[CheckResult, CheckResult], ...]
+    """Each check that changed, as it was and as it is."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The flips, and the ids of the cases that only one of the reports has."""
+
+    flips: tuple[Flip, ...]
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+
+
+def compare(earlier: Report, report: Report) -> Comparison:
+    """Match cases by id and checks by name. Those that share one are matched in order.
+
+    ``assets/compare.js`` has the same rules.
+    """
+    before, after = _cases(earlier), _cases(report)
+    flips = []
+    for key, case in after.items():
+        if (old := before.get(key)) is None:
+            continue
+        known = dict(_checks(old.checks))
+        changed = tuple(
+            (known[path], check)
+            for path, check in _checks(case.checks)
+            if path in known and known[path].status != check.status
+        )
+        if changed or old.status != case.status:
+            flips.append(Flip(old, case, changed))
+    return Comparison(
+        tuple(flips),
+        added=tuple(case.id for key, case in after.items() if key not in before),
+        removed=tuple(case.id for key, case in before.items() if key not in after),
+    )
+
+
+def _cases(report: Report) -> dict[tuple[str, int], Case]:
+    seen: Counter[str] = Counter()
+    cases = {}
+    for case in report.cases:
+        seen[case.id] += 1
+        cases[case.id, seen[case.id]] = case
+    return cases
+
+
+def _checks(
+    checks: Iterable[CheckResult], above: _Path = ()
+) -> Iterator[tuple[_Path, CheckResult]]:
+    seen: Counter[tuple[str, int | None]] = Counter()
+    for check in checks:
+        name = check.title, check.turn
+        seen[name] += 1
+        path = (*above, (*name, seen[name]))
+        yield path, check
+        yield from _checks(check.checks, path)

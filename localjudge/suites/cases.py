@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from localjudge.checks import Check, all_of
-from localjudge.checks.subject import Need, Subject
-from localjudge.judging.base import BaseJudge
+from localjudge.checks.base import Need, Target
+from localjudge.judging.judge import Judge
 from localjudge.reports import Case
-from localjudge.reports.outcomes import from_result, from_state
+from localjudge.reports.model import reported, subject_of
 from localjudge.suites.nodes import SuiteError, suggestion
 from localjudge.values.errors import CalibrationError, ModelNotInstalledError
 from localjudge.values.state import State
@@ -21,6 +21,7 @@ _LISTED_IDS = 8
 _SUPPLIED_BY: dict[Need, str] = {
     "workspace": "a `workspace`",
     "messages": "a list of messages as `given`",
+    "reference": "a `reference`",
 }
 
 
@@ -59,17 +60,17 @@ def make_case(
     if not checks:
         raise ValueError("the case has no checks. Add `checks:` to it, or to the suite.")
     case = SuiteCase(name, all_of(checks, run_all=run_all), state, workspace)
-    subject = Subject.of(state, None, workspace)
+    target = Target.of(state, None, workspace)
     for need, check in case.check.needs().items():
-        if need in _SUPPLIED_BY and getattr(subject, need) is None:
+        if need in _SUPPLIED_BY and getattr(target, need) is None:
             raise ValueError(f"the check {check!r} needs {_SUPPLIED_BY[need]}. Add it to the case.")
     return case
 
 
-def judge_case(judge: BaseJudge, case: SuiteCase) -> Case:
+def judge_case(judge: Judge, case: SuiteCase) -> Case:
     """Run a case's checks. It raises only what is ``FATAL``."""
     started = time.perf_counter()
-    result = case.check.evaluate(Subject.of(case.state, judge, case.workspace))
+    result = case.check.evaluate(Target.of(case.state, judge, case.workspace))
     for part in result.walk():
         if isinstance(part.error, FATAL):
             raise part.error
@@ -77,10 +78,10 @@ def judge_case(judge: BaseJudge, case: SuiteCase) -> Case:
     return Case(
         case.id,
         result.status,
-        tuple(map(from_result, result.checks)),
+        tuple(map(reported, result.checks)),
         message=skipped if result.skipped else None,
         seconds=time.perf_counter() - started,
-        subject=None if case.state == State(None) else from_state(case.state),
+        subject=None if case.state == State(None) else subject_of(case.state),
     )
 
 

@@ -12,8 +12,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 from localjudge.checks import Check, CheckResult, function
-from localjudge.checks.base import Cost
-from localjudge.checks.subject import Need, Subject
+from localjudge.checks.base import Cost, Need, Target
 
 
 def imported_check(folder: Path, reference: str, make: Callable[[Any], Check]) -> Check:
@@ -53,8 +52,8 @@ class Imported(Check):
     def _opposite(self, name: str) -> Check:
         return replace(self, name=name, negated=not self.negated)
 
-    def _evaluate(self, subject: Subject) -> CheckResult:
-        return self.made().named(self.name).evaluate(subject)
+    def _evaluate(self, target: Target) -> CheckResult:
+        return self.made().named(self.name).evaluate(target)
 
 
 def _load(folder: Path, reference: str) -> object:

@@ -15,8 +15,8 @@ from localjudge.backends.protocol import describe
 from localjudge.cache import digest
 from localjudge.calibration import Calibration
 from localjudge.checks.judged import CriterionCheck
-from localjudge.judging.base import BaseJudge
 from localjudge.judging.events import warn
+from localjudge.judging.judge import Judge
 from localjudge.reports import Case, Report
 from localjudge.reports.stored import from_json, to_json
 from localjudge.suites.cases import Suite, SuiteCase
@@ -29,7 +29,7 @@ _HEADER = b"localjudge-journal 1\n"
 class Journal:
     """One line for each finished case: its key, then a report of that one case."""
 
-    def __init__(self, suite: Suite, judge: BaseJudge, resume: bool) -> None:
+    def __init__(self, suite: Suite, judge: Judge, resume: bool) -> None:
         name = digest(str(suite.path.resolve()), sorted(suite.only)).hex()[:32]
         self._path = store.home() / "runs" / f"{name}.journal"
         self._judge = judge

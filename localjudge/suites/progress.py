@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TextIO
 
+from localjudge.judging.message import one_line
 from localjudge.reports import Case
-from localjudge.reports.terminal import one_line
 
 # A terminal's line is redrawn, while every line stays in a log.
 _SECONDS_APART = {True: 0.1, False: 10.0}

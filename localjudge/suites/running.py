@@ -8,9 +8,9 @@ from contextlib import closing
 from functools import partial
 
 from localjudge.batch import map_rows
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.judge import Judge
+from localjudge.judging.message import counted
 from localjudge.reports import Case, Report
-from localjudge.reports.summary import counted
 from localjudge.suites.cases import FATAL, Suite, SuiteCase, judge_case
 from localjudge.suites.journal import Journal
 from localjudge.suites.nodes import SuiteError
@@ -19,7 +19,7 @@ from localjudge.values.verdicts import Status
 
 def run_suite(
     suite: Suite,
-    judge: BaseJudge,
+    judge: Judge,
     *,
     executor: Executor | None = None,
     resume: bool = True,

@@ -2,6 +2,9 @@
 
 import codecs
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # UTF-32's little-endian mark starts with UTF-16's.
@@ -29,11 +32,14 @@ def expanded(path: str | os.PathLike[str]) -> Path:
         ) from None
 
 
-def check_format(data: object, name: str, version: int) -> None:
-    """Raise ``ValueError`` unless a file's JSON says that it has this format and version."""
+def check_format(data: object, name: str, version: int, *, oldest: int | None = None) -> None:
+    """Raise ``ValueError`` unless a file's JSON says that it has this format and version.
+
+    With ``oldest``, each version from that one up is right too.
+    """
     if not isinstance(data, dict) or data.get("format") != name:
         raise ValueError(f'It does not say "format": "{name}". Name another file')
-    if data.get("version") != version:
+    if data.get("version") not in range(oldest or version, version + 1):
         raise ValueError(
             f"It has version {data.get('version')!r}, and this localjudge reads version "
             f"{version}. If it is newer, upgrade localjudge"
@@ -61,8 +67,45 @@ def replace_text(path: Path, text: str) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{os.urandom(6).hex()}.partial")
+    content = text.encode(errors="backslashreplace")
     try:
-        partial.write_bytes(text.encode(errors="backslashreplace"))
+        if not _write_then_name(partial, content):
+            partial.write_bytes(content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _write_then_name(path: Path, content: bytes) -> bool:
+    """Where a file can be written before it has a name, a kill meanwhile leaves nothing behind."""
+    if sys.platform == "linux":
+        flags = os.O_TMPFILE | os.O_WRONLY
+        with suppress(OSError), os.fdopen(os.open(path.parent, flags, 0o666), "wb") as file:
+            file.write(content)
+            file.flush()
+            # Any src_dir_fd makes Python call linkat, which follows the link.
+            os.link(f"/proc/self/fd/{file.fileno()}", path, src_dir_fd=file.fileno())
+            return True
+    return False
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold off other processes that would read, change and replace this file."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(f"{path}.lock"):
+            yield
+    else:
+        import fcntl
+
+        # The folder, since the file is replaced, and a lock file would stay in the user's project.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)

@@ -5,7 +5,7 @@ import re
 
 from localjudge import cache, checks
 from localjudge.backends import endpoint
-from localjudge.checks import files
+from localjudge.checks import workspace
 from localjudge.cli import inputs
 from localjudge.cli.serve import serve
 from localjudge.engine import readers, threads
@@ -39,7 +39,7 @@ LIMITS = {
     "Nesting in YAML": [document.MAX_DEPTH],
     "Values that YAML": [document._FREE_SIZE, document._GROWTH],
     "The header": [grid.HEADER_WITHIN],
-    "A file that": [files.MAX_BYTES / MIB],
+    "A file that": [workspace.MAX_BYTES / MIB],
     "A `command`": [default(checks.command, "timeout")],
     "A request's": [default(serve, "max_body_bytes") / MIB, bodies.UPLOAD_SECONDS],
     "Questions in": [default(serve, "max_questions")],

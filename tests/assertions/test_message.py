@@ -104,4 +104,4 @@ def test_a_failure_is_a_failure_under_every_runner(runner, ending, tmp_path):
     assert "probability 0.10, threshold 0.50" in output
     assert ending in output
     if "pytest" in runner:
-        assert "chain.py" not in output
+        assert "assertion.py" not in output

@@ -22,7 +22,7 @@ from localjudge.checks import (
     valid_json,
     weighted_mean,
 )
-from localjudge.checks.observers import IN_CHECK
+from localjudge.judging.events import IN_CHECK
 from localjudge.testing import ScriptedModel
 
 PASS, FAIL, ERROR = "p=0.9", "p=0.1", "broken"

@@ -44,9 +44,10 @@ INTERNAL = {
     "Calibration": set("check_fitted_for fit_for fits has_head threshold_for thresholds".split()),
     "ChatModel": {"info"},
     "Check": {"cost", "evaluate", "needs", "own_cost", "validate", "walk"},
-    "CheckResult": {"from_verdict", "needs_all"},
+    "CheckResult": {"criterion", "from_answer", "from_verdict", "needs_all", "renamed"},
     "ChoiceAnswer": {"raw"},
     "Criterion": {"to_question"},
+    "Judge": {"ask_state", "evaluate_state"},
     "RemoteModel": {"hidden_state", "info"},
     "ScoreAnswer": {"raw"},
     "YesNoAnswer": {"raw"},
@@ -106,8 +107,8 @@ def _python():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
-            if inspect.isclass(value) and value not in seen:
-                seen.add(value)
+            if inspect.isclass(value) and (name, value) not in seen:
+                seen.add((name, value))
                 yield from _class(path, value)
             else:
                 yield path + (_signature(value) if inspect.isfunction(value) else "")
@@ -117,7 +118,9 @@ def _class(path, kind):
     if issubclass(kind, BaseException):
         yield from (f"{path} derives from {base.__name__}" for base in kind.__mro__[1:-2])
     else:
-        yield path + ("" if kind.__name__ in RESULTS else _signature(kind.__init__, skip=1))
+        yield path + (
+            "" if path.rpartition(".")[2] in RESULTS else _signature(kind.__init__, skip=1)
+        )
     own = [base for base in kind.__mro__ if base.__module__.startswith("localjudge")]
     names = {name for base in own for name in (*vars(base), *inspect.get_annotations(base))}
     for name in sorted(names - INTERNAL.get(kind.__name__, set())):

@@ -19,6 +19,7 @@ from localjudge import (
     UnreadableInputError,
     YesNo,
     cache,
+    recording,
 )
 from localjudge.backends.wire import schema
 from localjudge.backends.wire.replies import read_reply
@@ -27,7 +28,6 @@ from localjudge.cli.questions import gather_questions
 from localjudge.evaluation import read_labels
 from localjudge.readout import RawAnswer
 from localjudge.recording import Player, read_recording, update_recording
-from localjudge.recording import stored as stored_recording
 from localjudge.reports import read_report, write_report
 from localjudge.reports import stored as stored_report
 from localjudge.store.inventory import import_model
@@ -70,6 +70,23 @@ def lost(old, new, path=""):
     return [] if old == new or path == "/version" else [path]
 
 
+def spelt_out(file):
+    """A report or a recording with what each reference stands for in its place."""
+
+    def messages(key):
+        turn = file["messages"].get(key)
+        return [*messages(turn["after"]), resolve(turn["message"])] if turn else []
+
+    def resolve(value):
+        if isinstance(value, dict) and "$ref" in value:
+            return file["texts"].get(value["$ref"]) or messages(value["$ref"])
+        if isinstance(value, dict):
+            return {key: resolve(item) for key, item in value.items()}
+        return list(map(resolve, value)) if isinstance(value, list) else value
+
+    return resolve(file)
+
+
 def replaying(calibration=None):
     path = SAMPLES / "recording.v1.json"
     player = Player("sample", read_recording(path), path)
@@ -82,7 +99,7 @@ def replaying(calibration=None):
         ("cache", cache.VERSION),
         ("calibration-*", profile.VERSION),
         ("manifest", Manifest.model_fields["version"].default),
-        ("recording", stored_recording.VERSION),
+        ("recording", recording.VERSION),
         ("reply", schema.DETAILS_VERSION),
         ("report", stored_report.VERSION),
         ("suite", reading.VERSION),
@@ -125,12 +142,24 @@ def test_a_recording_replays_details_and_refusals_and_loses_nothing(tmp_path):
     update_recording(
         again := tmp_path / "again.json", read_recording(SAMPLES / "recording.v1.json")
     )
-    assert lost(data("recording.v1.json"), json.loads(again.read_bytes())) == []
+    assert lost(data("recording.v1.json"), spelt_out(json.loads(again.read_bytes()))) == []
 
 
-def test_a_report_loses_nothing(tmp_path):
-    write_report(read_report(SAMPLES / "report.v1.json"), again := tmp_path / "again.json")
-    assert lost(data("report.v1.json"), json.loads(again.read_bytes())) == []
+def test_a_recording_of_a_conversation_replays_its_parts_and_claims():
+    path = SAMPLES / "recording.v2.json"
+    judge = Judge(Player(None, read_recording(path), path))
+    for turns in (1, 3):
+        (verdict,) = judge.evaluate(
+            "It is free.", GROUNDED, GIVEN[:turns], "It costs 5 € to send it back.", reference="5 €"
+        ).verdicts
+        assert [(part.criterion, part.passed) for part in verdict.parts] == [("is brief", True)]
+        assert [(claim.probability, claim.source) for claim in verdict.claims] == [(0.25, 0)]
+
+
+@pytest.mark.parametrize("name", ["report.v1.json", "report.v2.json"])
+def test_a_report_loses_nothing(name, tmp_path):
+    write_report(read_report(SAMPLES / name), again := tmp_path / "again.json")
+    assert lost(spelt_out(data(name)), spelt_out(json.loads(again.read_bytes()))) == []
 
 
 def test_an_unfinished_run_gives_back_its_cases(home):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from localjudge.reports import read_report
+from localjudge.reports import Subject, read_report
 
 TESTS = """
 import asyncio
@@ -19,7 +19,7 @@ OWN.evaluate("Judged at import", "is polite")
 pytestmark = pytest.mark.judge(model=MODEL)
 
 def test_passes(judge):
-    judge.assert_that("Hi \\ud800").given("Q").based_on("S").satisfies("is close")
+    judge.assert_that("Hi \\ud800").given("Q").based_on("S").against("R").satisfies("is close")
 def test_fails(judge):
     judge.assert_that("Hi", "greeting").satisfies("is rude")
 def test_abstains(judge):
@@ -97,7 +97,7 @@ def test_the_extension_picks_the_format(extension, start, shared_project):
 
 def test_a_verdict_comes_with_its_text_and_context(cases):
     (verdict,) = cases["test_passes"].verdicts()
-    assert vars(verdict.subject) == {"text": "Hi \ud800", "given": "Q", "sources": ("S",)}
+    assert verdict.subject == Subject("Hi \ud800", "Q", ("S",), "R")
     assert [check.name for check in cases["test_fails"].walk()] == ["greeting", "is rude"]
 
 

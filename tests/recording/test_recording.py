@@ -12,9 +12,9 @@ from localjudge.recording import (
     Recording,
     RecordingError,
     read_recording,
+    recorded_name,
     update_recording,
 )
-from localjudge.recording.models import recorded_name
 from localjudge.store import DEFAULT_MODEL
 from localjudge.testing import ScriptedModel
 from localjudge.values.answers import RawLogits
@@ -66,7 +66,7 @@ def test_each_type_of_answer_comes_back_to_the_last_bit(text, path):
 @pytest.mark.parametrize(
     ("ask", "hint"),
     [
-        (lambda judge: judge.evaluate("Hi", "is polite"), "another `given` or other sources"),
+        (lambda judge: judge.evaluate("Hi", "is polite"), "other sources"),
         (lambda judge: judge.evaluate("Hi!", "is polite", sources=[]), "Nearest recorded text"),
         (lambda judge: judge.evaluate("Hi", ["is polite", "is new"], sources=[]), "'is new'"),
     ],
@@ -136,7 +136,7 @@ def answers(data):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: data.update(version=2), "version 2.*upgrade"),
+        (lambda data: data.update(version=99), "version 99.*upgrade"),
         (lambda data: data.update(format="localjudge-report"), "Name another file"),
         (lambda data: data.update(models={}), "not listed"),
         (lambda data: answers(data)[0].update(probability=1.5), "from 0 to 1"),

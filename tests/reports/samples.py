@@ -3,10 +3,12 @@
 import random
 from dataclasses import replace
 
-from localjudge import Choice, Criterion, Judge, YesNoAnswer
+from localjudge import Choice, Criterion, Judge, State, YesNoAnswer
 from localjudge.checks import all_of, any_of, contains, criterion, word_count
-from localjudge.reports import Case, Report, ReportedCheck, Subject, outcomes
+from localjudge.reports import Case, Report, ReportedCheck, Subject
+from localjudge.reports.model import reported, reported_conversation, reported_judgment
 from localjudge.testing import ScriptedModel
+from localjudge.values.answers import Claim, Part
 from localjudge.values.messages import read_conversation
 
 GIFT = "You also get a free gift."
@@ -37,7 +39,7 @@ JUDGE = Judge(
 
 
 def judged(text, *criteria, **context):
-    return outcomes.from_judgment(JUDGE.evaluate(text, criteria, **context))
+    return reported_judgment(JUDGE.evaluate(text, criteria, **context))
 
 
 def sample():
@@ -47,17 +49,18 @@ def sample():
     polite = Criterion("is polite", not_satisfied_when="It is curt.", threshold=0.8)
     composed = all_of(contains("refund"), any_of(word_count(at_most=3), criterion("apologises")))
     (curt,) = judged(CHAT[3]["content"], polite, given=CHAT[:3])
-    talk = outcomes.from_conversation(
+    talk = reported_conversation(
         "order status",
         read_conversation(CHAT),
         [replace(curt, turn=3), ReportedCheck("calls look_up_order", "pass", score=1.0)],
     )
     team = Choice("Which team?", ["billing", "delivery", "other"])
-    asked = outcomes.from_answer(
-        team, JUDGE.ask(question, {"team": team})["team"], Subject(question)
+    asked = reported(
+        ReportedCheck.from_answer(team, JUDGE.ask(question, {"team": team})["team"]),
+        State(question),
     )
     rival = Criterion("mentions a competitor", expected=False)
-    result = outcomes.from_result(composed.run(REFUND, judge=JUDGE), Subject(REFUND))
+    result = reported(composed.run(REFUND, judge=JUDGE), State(REFUND))
     cases = (
         Case("test_bot.py::test_triage", "pass", (asked, *judged("Hello!", rival, given=CHAT))),
         Case(
@@ -72,6 +75,40 @@ def sample():
         Case("test_bot.py::test_later", "skip", message="Skipped: not built yet"),
     )
     return Report("support_bot", cases, seconds=4.2)
+
+
+RUBRIC = """The reply should:
+- Apologise
+- Give a date or a link
+- Be grounded
+It should NOT:
+- Promise a refund"""
+ANSWER = "Sorry! It ships on **Monday**.\nDelivery costs 9 euros. I will refund you."
+PASSAGES = ["Orders ship on Monday. Returns take 30 days.", "We deliver daily. Delivery is free."]
+CLAIMS = (
+    Claim("It ships on Monday.", 0.94, 0, "Orders ship on Monday."),
+    Claim("Delivery costs 9 euros.", 0.06, 1, "Delivery is free."),
+)
+PARTS = (
+    Part("Apologise", True, YesNoAnswer(0.97)),
+    Part("Give a date", True, YesNoAnswer(0.9), any_of=1),
+    Part("Give a link", True, YesNoAnswer(0.02), any_of=1),
+    Part("Be grounded", True, YesNoAnswer(0.06, claims=CLAIMS)),
+    Part("Promise a refund", False, YesNoAnswer(0.88)),
+)
+BY_PARTS = Judge(ScriptedModel({RUBRIC: PARTS, "is grounded": CLAIMS}))
+
+
+def broken_down(criterion=RUBRIC):
+    """A case whose verdict has parts and claims."""
+    judgment = BY_PARTS.evaluate(
+        ANSWER, criterion, CHAT, PASSAGES, reference="It ships on Monday, free."
+    )
+    return Report(
+        "rag",
+        (Case("shipping", "fail", reported_judgment(judgment)),),
+        created="2026-01-02T03:04:05+00:00",
+    )
 
 
 def earlier():
@@ -125,9 +162,11 @@ def saturated(text):
         reasoning=text,
         sentence=text,
         warnings=(text,),
+        parts=(ReportedCheck(text, "fail", kind="criterion", score=0.2, threshold=0.5),),
+        claims=(Claim(text, 0.2, 0, text),),
         model=text,
         calibration=text,
-        subject=Subject(text, text, (text,)),
+        subject=Subject(text, text, (text,), text),
     )
     checks = (
         verdict,

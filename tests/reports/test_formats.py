@@ -5,11 +5,10 @@ from xml.etree import ElementTree
 import pytest
 
 from localjudge.checks import criterion
-from localjudge.reports import Case, Report, ReportedCheck, outcomes, read_report, write_report
-from localjudge.reports.comparison import compare
-from localjudge.reports.junit import to_junit
-from localjudge.reports.markdown import to_markdown
-from localjudge.reports.terminal import summary_text, to_text
+from localjudge.reports import Case, Report, ReportedCheck, read_report, write_report
+from localjudge.reports.formats import to_junit, to_markdown
+from localjudge.reports.model import compare, reported
+from localjudge.reports.text import summary_text, to_text
 from tests.reports.samples import GIFT, JUDGE, earlier, large, sample
 
 EXTENSIONS = ["json", "xml", "md", "csv", "html", "txt"]
@@ -24,7 +23,7 @@ def test_json_reads_back_as_the_same_report(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda data: data.update(version=2), "version 2.*upgrade localjudge"),
+        (lambda data: data.update(version=99), "version 99.*upgrade localjudge"),
         (lambda data: data.pop("format"), 'does not say "format"'),
         (lambda data: data["cases"][1].update(status="fine"), r"At cases\.1\.status"),
         (lambda data: data.update(seconds=float("nan")), "NaN is not a number"),
@@ -90,7 +89,7 @@ def test_the_text_shows_each_failure_with_its_text_and_deciding_sentence():
 
 def test_a_named_criterion_keeps_its_wording_and_why_it_abstained():
     result = criterion("apologises", band=(0.1, 0.9)).named("tone").run("Hi", judge=JUDGE)
-    (verdict,) = Case("case", "abstain", (outcomes.from_result(result),)).verdicts()
+    (verdict,) = Case("case", "abstain", (reported(result),)).verdicts()
     assert (verdict.name, verdict.status) == ("apologises", "abstain")
     assert "band" in verdict.reasoning
 

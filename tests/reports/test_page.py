@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from localjudge.reports import write_report
-from localjudge.reports.comparison import compare
+from localjudge.reports.model import compare
 from tests.reports.samples import CONTROLS, GIFT, MARKUP, before, earlier, large, sample, saturated
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -95,7 +95,7 @@ def test_the_page_shows_the_same_flips_as_the_other_formats(way, show, tmp_path)
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("[]", "not a JSON report"), ('{"format": "localjudge-report", "version": 2}', "version 2")],
+    [("[]", "not a JSON report"), ('{"format": "localjudge-report", "version": 9}', "version 9")],
 )
 def test_a_wrong_file_to_compare_with_is_explained(content, cause, show, tmp_path):
     (tmp_path / "other.json").write_text(content)

@@ -1,6 +1,6 @@
 "use strict";
 
-// What flipped since an earlier report. comparison.py has the same rules.
+// What flipped since an earlier report. model.py has the same rules.
 
 function titleOf(check) {
   return check.expected === false ? `must not satisfy: ${check.name}` : check.name;

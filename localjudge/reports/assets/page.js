@@ -2,6 +2,7 @@
 
 const PAGE_SIZE = 100;
 const OPEN_AT_FIRST = 3;
+const TURNS_SHOWN = 20;
 const STATUSES = ["error", "fail", "abstain", "skip", "pass"];
 const report = JSON.parse(document.getElementById("data").textContent);
 const view = { filter: "all", comparison: null };
@@ -24,10 +25,24 @@ function visible(value) {
   );
 }
 
+// The report holds each repeated text and each message once, and refers to them.
+const isReference = (value) => typeof value === "object" && value !== null && "$ref" in value;
+const resolved = (value) => (isReference(value) ? report.texts[value.$ref] : value);
+
+function messagesOf(given) {
+  if (!isReference(given) || given.$ref in report.texts) {
+    return typeof resolved(given) === "string" ? [{ role: "Given", content: resolved(given) }] : [];
+  }
+  const messages = [];
+  for (let turn = report.messages[given.$ref]; turn; turn = report.messages[turn.after]) messages.push(turn.message);
+  return messages.reverse();
+}
+
 const walk = (item) => item.checks.flatMap((check) => [check, ...walk(check)]);
 const measured = (check) => check.score != null && check.threshold != null;
 const distance = (check) => Math.abs(check.score - check.threshold);
 const closest = (checks) => checks.filter(measured).sort((a, b) => distance(a) - distance(b))[0];
+const withParts = (check) => [check, ...(check.parts ?? []).flatMap(withParts)];
 const pill = (status, label = status) => el("span", `pill ${status}`, label);
 
 // One check
@@ -70,6 +85,23 @@ function note(label, text) {
   return text && el("p", "note", label && el("b", "", `${label}: `), visible(text));
 }
 
+function claimStatus(claim, check) {
+  if (claim.probability === 0.5) return "abstain";
+  return claim.probability >= (check.threshold ?? 0.5) ? "pass" : "fail";
+}
+
+function claimNode(claim, check) {
+  const status = claimStatus(claim, check);
+  return el("div", "check claim",
+    el("div", "check-head", pill(status), el("span", "name", `“${visible(claim.sentence)}”`),
+      gauge(claim.probability, check.threshold, status)),
+    note(claim.source == null ? "Evidence" : `Source ${claim.source + 1}`, claim.evidence));
+}
+
+function breakdown(label, nodes) {
+  return nodes?.length && el("div", `below ${label.toLowerCase()}`, el("div", "speaker", label), nodes);
+}
+
 function checkNode(check, subjectAbove) {
   const options = Object.entries(check.probabilities ?? {});
   const top = Math.max(...options.map(([, share]) => share));
@@ -87,9 +119,12 @@ function checkNode(check, subjectAbove) {
     note("Satisfied when", check.satisfied_when),
     note("Not satisfied when", check.not_satisfied_when),
     note("", check.reasoning),
-    !check.reasoning?.includes(check.sentence) && note("Deciding sentence", check.sentence),
+    check.any_of != null && note("", "One of several alternatives."),
+    !check.claims && !check.reasoning?.includes(check.sentence) && note("Deciding sentence", check.sentence),
     (check.warnings ?? []).map((warning) => note("Warning", warning)),
-    ownSubject && subjectNode(report.subjects[check.subject], [check]),
+    breakdown("Conditions", check.parts?.map((part) => checkNode(part))),
+    breakdown("Claims", check.claims?.map((claim) => claimNode(claim, check))),
+    ownSubject && subjectNode(check.subject, [check]),
     check.checks.length && el("div", "below",
       check.checks.map((below) => checkNode(below, check.subject ?? subjectAbove))),
     note("Not run", check.skipped?.join(", ")));
@@ -97,22 +132,45 @@ function checkNode(check, subjectAbove) {
 
 // What was judged
 
-// The text, with each sentence that decided one of these checks marked.
-function marked(value, checks) {
-  const text = visible(value ?? "");
-  const spans = walk({ checks }).filter((check) => check.sentence?.trim()).flatMap((check) => {
-    const words = visible(check.sentence).trim().split(/\s+/);
-    const pattern = words.map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")).join("\\s+");
-    const found = words.length < 500 && new RegExp(pattern).exec(text);
-    return found ? [{ start: found.index, end: found.index + found[0].length, check }] : [];
-  });
-  const rank = (span) => STATUSES.indexOf(span.check.status);
+const claimsOf = (checks) => walk({ checks }).flatMap(withParts).flatMap((check) =>
+  (check.claims ?? []).map((claim) => ({ claim, status: claimStatus(claim, check) })));
+
+// Each claim, or where there are none, the sentence that decided a check.
+function claimMarks(checks) {
+  const decided = walk({ checks }).flatMap(withParts).filter((check) => !check.claims);
+  return [
+    ...claimsOf(checks).map(({ claim, status }) =>
+      ({ words: claim.sentence, status, title: `Supported with probability ${claim.probability.toFixed(2)}` })),
+    ...decided.map((check) => ({ words: check.sentence, status: check.status, title: `Decided: ${titleOf(check)}` })),
+  ];
+}
+
+function evidenceMarks(checks, source) {
+  return claimsOf(checks).filter(({ claim }) => claim.source === source).map(({ claim, status }) =>
+    ({ words: claim.evidence, status, title: `Evidence on: ${visible(claim.sentence)}` }));
+}
+
+// The text with these marks. White space and Markdown's emphasis may differ from what was quoted.
+function marked(value, marks) {
+  const text = visible(resolved(value) ?? "");
+  const rank = (mark) => STATUSES.indexOf(mark.status);
+  const spans = [];
+  // Where two overlap, the worse is shown.
+  for (const mark of marks.filter((mark) => mark.words?.trim()).sort((a, b) => rank(a) - rank(b))) {
+    const words = visible(mark.words).match(/[\p{L}\p{N}]+|[^\s*_`]/gu) ?? [];
+    const pattern = words.map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")).join("[\\s*_`]{0,200}");
+    for (const found of pattern && words.length < 1000 ? text.matchAll(new RegExp(pattern, "g")) : []) {
+      const [start, end] = [found.index, found.index + found[0].length];
+      if (spans.some((span) => start < span.end && span.start < end)) continue;
+      spans.push({ ...mark, start, end });
+      break;
+    }
+  }
   const node = el("div", "text");
   let done = 0;
-  for (const { start, end, check } of spans.sort((a, b) => a.start - b.start || rank(a) - rank(b))) {
-    if (start < done) continue;
-    const mark = el("mark", check.status, text.slice(start, end));
-    mark.title = `Decided: ${titleOf(check)}`;
+  for (const { start, end, status, title } of spans.sort((a, b) => a.start - b.start)) {
+    const mark = el("mark", status, text.slice(start, end));
+    mark.title = title;
     node.append(text.slice(done, start), mark);
     done = end;
   }
@@ -124,34 +182,41 @@ function turnNode(message, checks = []) {
   const speaker = message.name ? `${message.name} (${message.role})` : message.role;
   return el("li", message.role === "tool" ? "turn tool" : "turn",
     el("div", "speaker", visible(speaker ?? "")),
-    marked(message.content, checks),
+    marked(message.content, claimMarks(checks)),
     (message.tool_calls ?? []).map(({ function: call }) =>
       el("div", "text call", visible(`${call.name}(${call.arguments})`))));
 }
 
-function sourcesNode(sources) {
-  if (!sources) return null;
-  const items = sources.map((source) => el("li", "", el("div", "text", visible(source))));
-  return el("div", "sources", el("div", "speaker", items.length ? "Sources" : "No sources"), el("ol", "", items));
+function contextNodes({ sources, reference }, checks) {
+  const items = sources?.map((source, index) => el("li", "", marked(source, evidenceMarks(checks, index))));
+  return [
+    reference && el("div", "sources reference", el("div", "speaker", "Reference"), marked(reference, [])),
+    items && el("div", "sources", el("div", "speaker", items.length ? "Sources" : "No sources"), el("ol", "", items)),
+  ];
 }
 
-function subjectNode({ text, given, sources }, checks) {
-  const turns = typeof given === "string" ? [{ role: "Given", content: given }] : given ?? [];
-  const judged = text != null && el("li", "turn judged",
-    el("div", "speaker", "Judged text"), marked(text, checks) ?? el("div", "text empty", "(empty)"));
-  return el("div", "subject", el("ol", "timeline", turns.map((turn) => turnNode(turn)), judged), sourcesNode(sources));
+function subjectNode(subject, checks) {
+  const turns = messagesOf(subject.given);
+  const judged = subject.text != null && el("li", "turn judged",
+    el("div", "speaker", "Judged text"), marked(subject.text, claimMarks(checks)) ?? el("div", "text empty", "(empty)"));
+  // Each turn of a long conversation may have been judged, with all the turns before it.
+  const earlier = turns.splice(0, Math.max(0, turns.length - TURNS_SHOWN));
+  const more = earlier.length && el("li", "turn", el("button", "", `Show earlier messages (${count(earlier.length)})`));
+  if (more) more.firstChild.addEventListener("click", () => more.replaceWith(...earlier.map((turn) => turnNode(turn))));
+  return el("div", "subject",
+    el("ol", "timeline", more, turns.map((turn) => turnNode(turn)), judged), contextNodes(subject, checks));
 }
 
 function conversationNode(conversation) {
-  const messages = report.subjects[conversation.subject]?.given ?? [];
+  const messages = messagesOf(conversation.subject?.given);
   const checksOn = (turn) => conversation.checks.filter((check) => check.turn === turn);
   const turns = messages.map((message, turn) => {
     const checks = checksOn(turn);
     const node = turnNode(message, checks);
-    const sources = checks.map((check) => report.subjects[check.subject]?.sources).find(Boolean);
+    const context = checks.find((check) => check.subject?.sources || check.subject?.reference)?.subject;
     node.classList.add(STATUSES.find((status) => checks.some((c) => c.status === status)) ?? "turn");
     node.replaceChildren(
-      el("div", "", [...node.childNodes], sourcesNode(sources)),
+      el("div", "", [...node.childNodes], contextNodes(context ?? {}, checks)),
       el("div", "checks", checks.map((check) => checkNode(check, check.subject))));
     return node;
   });
@@ -174,7 +239,7 @@ function caseBody(item) {
   }
   if (!groups.length && item.subject != null) groups.push({ subject: item.subject, checks: [] });
   const sections = groups.map(({ subject, checks }) => subject?.kind ? conversationNode(subject) : el("section", "group",
-    subject != null && subjectNode(report.subjects[subject], checks),
+    subject != null && subjectNode(subject, checks),
     el("div", "checks", checks.map((check) => checkNode(check, subject)))));
   return el("div", "body",
     item.message && el("pre", `message ${item.status}`, visible(item.message)),
@@ -183,7 +248,9 @@ function caseBody(item) {
 
 // The check that stands for a case: the deepest one behind its failure, or else the closest.
 function leadOf(item) {
-  const failing = (parent) => parent.checks.find((check) => check.status !== "pass");
+  const met = (part, parts) => part.any_of != null && parts.some((p) => p.any_of === part.any_of && p.status === "pass");
+  const failing = (parent) => [...parent.checks, ...(parent.expected !== false && parent.parts || [])]
+    .find((check) => check.status !== "pass" && !met(check, parent.parts));
   let lead = item.status !== "pass" && byId("order").value !== "nearest" && failing(item);
   while (lead && failing(lead)) lead = failing(lead);
   if (lead) return lead;
@@ -227,9 +294,13 @@ function strings(value) {
 }
 
 function searchText(item) {
-  item.searchText ??= strings([item.id, item.message, [item, ...walk(item)].map(
-    (part) => [part.name, part.reasoning, report.subjects[part.subject]],
-  )]).join("\n").toLowerCase();
+  const textsOf = ({ text, given, sources, reference } = {}) => [
+    [text, reference, ...(sources ?? [])].map(resolved),
+    messagesOf(given).map((message) => ({ ...message, content: resolved(message.content) })),
+  ];
+  item.searchText ??= [...new Set(strings([item.id, item.message, [item, ...walk(item)].flatMap(withParts).map(
+    (part) => [part.name, part.reasoning, textsOf(part.subject)],
+  )]))].join("\n").toLowerCase();
   return item.searchText;
 }
 
@@ -292,7 +363,7 @@ async function compareWithFile(file) {
   try {
     const earlier = JSON.parse(await file.text());
     if (earlier?.format !== report.format) throw new Error("it is not a JSON report of localjudge");
-    if (earlier.version !== report.version) {
+    if (!(earlier.version >= 1 && earlier.version <= report.version)) {
       throw new Error(`it has version ${earlier.version}, and this page reads version ${report.version}`);
     }
     compareWith(earlier);
@@ -306,7 +377,16 @@ async function compareWithFile(file) {
 }
 
 function start() {
-  for (const item of report.cases) item.closest = closest(walk(item));
+  const subjects = new Map();
+  for (const item of report.cases) {
+    item.closest = closest(walk(item));
+    // Equal subjects become one object, so that checks can be grouped by theirs.
+    for (const part of [item, ...walk(item)].filter((part) => part.subject)) {
+      const key = JSON.stringify(part.subject);
+      if (!subjects.has(key)) subjects.set(key, part.subject);
+      part.subject = subjects.get(key);
+    }
+  }
   byId("created").textContent = when(report.created);
   byId("facts").append(...report.facts.map((fact) => el("li", "", visible(fact))));
   for (const status of STATUSES) {

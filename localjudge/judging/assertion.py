@@ -1,20 +1,27 @@
-"""One assertion: a text, its context, and then its criteria."""
+"""Assertions: a text, its context and then its criteria, raised at once or at a block's end."""
 
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
 
 from localjudge import hooks
-from localjudge.assertions.message import failure_message
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.events import notify
+from localjudge.judging.message import failure_message
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
-from localjudge.values.state import make_state, read_given, read_sources
+from localjudge.values.state import State, make_state, read_given, read_reference, read_sources
 from localjudge.values.verdicts import Judgment
 
-# This hides the module's frames from pytest's tracebacks.
+if TYPE_CHECKING:
+    from localjudge.judging.judge import Judge
+
 __tracebackhide__ = True
+
+
+EARLIER_FAILURES = "Before this error,"
+"""How the note starts that an error carries out of a block in which assertions had failed."""
 
 
 class JudgeAssertionError(AssertionError):
@@ -28,20 +35,19 @@ class JudgeAssertionError(AssertionError):
 
 
 class Assertion(hooks.Pending):
-    """Add context with ``given`` and ``based_on``, then ``satisfies`` judges at once."""
+    """Add context with ``given``, ``based_on`` and ``against``. ``satisfies`` judges at once."""
 
     def __init__(
         self,
-        judge: BaseJudge,
-        text: object,
-        description: str | None = None,
-        *,
-        threshold: float | None = None,
-        metadata: Mapping[str, Any] | None = None,
+        judge: "Judge",
+        state: State,
+        description: str | None,
+        threshold: float | None,
+        metadata: Mapping[str, Any] | None,
         on_failure: Callable[[Judgment], None] | None = None,
     ) -> None:
         self._judge = judge
-        self._state = make_state(text)
+        self._state = state
         self._description = description
         self._threshold = check_threshold(threshold)
         self._metadata = metadata
@@ -50,7 +56,7 @@ class Assertion(hooks.Pending):
         self._finished = False
         self._refused = False
         if on_failure is None:  # A block of soft assertions looks after its own.
-            hooks.current.notice(self)
+            notify(self)
 
     def __repr__(self) -> str:
         return f"assert_that({reprlib.repr(self._state.text)})"
@@ -73,10 +79,8 @@ class Assertion(hooks.Pending):
         return tuple(self._judgments)
 
     def given(self, given: object) -> Self:
-        """Add what the text replies to: a string, or a list of OpenAI-style messages."""
-        if self._finished:
-            self._refuse_late("given")
-        with self._noting_errors():
+        """Add what the text replies to: a string, or a list of messages."""
+        with self._adding("given"):
             if self._state.given is not None:
                 raise ValueError(
                     "given() was called twice. Pass the whole conversation as one list."
@@ -86,10 +90,8 @@ class Assertion(hooks.Pending):
 
     def based_on(self, *sources: object) -> Self:
         """Add sources, one by one or in lists. With none, the text rests on no source."""
-        if self._finished:
-            self._refuse_late("based_on")
         passages = list(self._state.sources or ())
-        with self._noting_errors():
+        with self._adding("based_on"):
             for entry in sources:
                 if (more := read_sources(entry)) is None:
                     raise TypeError(
@@ -97,6 +99,16 @@ class Assertion(hooks.Pending):
                     )
                 passages += more
         self._state = replace(self._state, sources=tuple(passages))
+        return self
+
+    def against(self, reference: object) -> Self:
+        """Add an expected answer."""
+        with self._adding("against"):
+            if reference is None:
+                raise TypeError("against() got None. Pass the expected answer.")
+            if self._state.reference is not None:
+                raise ValueError("against() was called twice. Pass one expected answer.")
+            self._state = replace(self._state, reference=read_reference(reference))
         return self
 
     def satisfies(self, *criteria: Criteria, threshold: float | None = None) -> Self:
@@ -119,11 +131,9 @@ class Assertion(hooks.Pending):
         )
 
     def _require(self, criteria: Sequence[Criterion], threshold: float | None) -> Self:
-        judgment = self._judge.evaluate(
-            self._state.text,
+        judgment = self._judge.evaluate_state(
+            self._state,
             criteria,
-            self._state.given,
-            self._state.sources,
             threshold=self._threshold if threshold is None else threshold,
             description=self._description,
             metadata=self._metadata,
@@ -136,15 +146,74 @@ class Assertion(hooks.Pending):
         return self
 
     @contextmanager
-    def _noting_errors(self) -> Iterator[None]:
+    def _adding(self, method: str) -> Iterator[None]:
+        if self._finished:
+            raise ValueError(
+                f"{method}() came after the criteria, which were judged without it. "
+                "Call it before satisfies() and does_not_satisfy()."
+            )
         try:
             yield
         except Exception:
             self._refused = True
             raise
 
-    def _refuse_late(self, method: str) -> NoReturn:
-        raise ValueError(
-            f"{method}() came after the criteria, which were judged without it. "
-            "Call it before satisfies() and does_not_satisfy()."
-        )
+
+class SoftAssertions:
+    """A ``with`` block whose assertions all run. Not being able to judge still raises at once."""
+
+    def __init__(self, judge: "Judge") -> None:
+        self._judge = judge
+        self._open = False
+        self._assertions: list[Assertion] = []
+        self._failures: list[Judgment] = []
+
+    def __enter__(self) -> Self:
+        if self._open:
+            raise ValueError("This block is already open. Nest a new judge.soft_assertions().")
+        self._open = True
+        self._assertions, self._failures = [], []
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._open = False
+        if error is not None:
+            if self._failures:
+                error.add_note(f"{EARLIER_FAILURES} {self._message()}")
+        elif self._failures:
+            raise JudgeAssertionError(self._message(), self._failures)
+        elif not all(assertion.finished for assertion in self._assertions):
+            raise ValueError("An assertion in this block has no criteria. Add .satisfies(...).")
+
+    def assert_that(
+        self,
+        text: object,
+        description: str | None = None,
+        *,
+        threshold: float | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        reasoning: bool = False,
+    ) -> Assertion:
+        """Start an assertion whose failures are raised at the end of the block."""
+        if not self._open:
+            raise ValueError("Soft assertions need `with judge.soft_assertions() as soft:`.")
+        state = make_state(text, reasoning=reasoning)
+        assertion = Assertion(self._judge, state, description, threshold, metadata, self._gather)
+        self._assertions.append(assertion)
+        return assertion
+
+    def _gather(self, judgment: Judgment) -> None:
+        if not self._open:
+            # The block has ended, so nothing else would raise this failure.
+            raise JudgeAssertionError(failure_message(judgment), [judgment])
+        self._failures.append(judgment)
+
+    def _message(self) -> str:
+        count = len(self._failures)
+        parts = [f"{i}) {failure_message(item)}" for i, item in enumerate(self._failures, 1)]
+        return "\n\n".join([f"{count} soft assertion{'s' * (count > 1)} failed.", *parts])

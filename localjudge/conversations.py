@@ -8,21 +8,23 @@ from types import TracebackType
 from typing import Any, Self
 
 from localjudge import hooks
-from localjudge.checks.base import Check, check_text
+from localjudge.checks import assertion, called_tool, took_part
+from localjudge.checks.base import Check, Target, check_text, raise_unless_passed
 from localjudge.checks.logic import Checks, all_of, conjunction, one_check, read_checks
-from localjudge.checks.message import raise_unless_passed
-from localjudge.checks.observers import CheckEvent, publish
-from localjudge.checks.result import CheckResult
-from localjudge.checks.subject import Subject
 from localjudge.checks.turns import is_from, senders
-from localjudge.judging.base import BaseJudge
+from localjudge.judging.events import CheckEvent, notify
+from localjudge.judging.judge import Judge
+from localjudge.judging.results import CheckResult
 from localjudge.readout.render import render_message
 from localjudge.values.data import is_blank
-from localjudge.values.messages import Message, read_conversation
-from localjudge.values.state import State, read_given, read_sources
+from localjudge.values.messages import Message, ToolCall, read_conversation
+from localjudge.values.state import State, read_given, read_reference, read_sources
+
+__all__ = ["Conversation", "Message", "ToolCall", "assertion", "called_tool", "took_part"]
 
 __tracebackhide__ = True
 __unittest = True
+
 
 _ROLES = ("user", "assistant", "system", "developer", "tool")
 
@@ -45,7 +47,7 @@ class Conversation(hooks.Pending):
 
     def __init__(
         self,
-        judge: BaseJudge | None = None,
+        judge: Judge | None = None,
         *,
         name: str = "conversation",
         workspace: str | os.PathLike[str] | None = None,
@@ -56,7 +58,7 @@ class Conversation(hooks.Pending):
         Without it, failures are raised at the end of a ``with`` block, which is then required.
         """
         self._name = check_text(name, "A conversation's name")
-        self._subject = replace(Subject.of(State(None), judge, workspace), messages=())
+        self._target = replace(Target.of(State(None), judge, workspace), messages=())
         self._fail_fast = fail_fast
         self._lock = threading.Lock()
         self._messages: list[Message] = []
@@ -64,7 +66,7 @@ class Conversation(hooks.Pending):
         self._results: list[CheckResult] = []
         self._in_block = False
         self._concluded = False
-        hooks.current.notice(self)
+        notify(self)
 
     def __enter__(self) -> Self:
         self._in_block = True
@@ -103,7 +105,8 @@ class Conversation(hooks.Pending):
     def check_each(self, *checks: Checks, sender: str | None = None) -> Self:
         """Apply the checks to each message that is added from now on, or only to ``sender``'s."""
         listed = read_checks(*checks)
-        all_of(listed).validate(self._subject)
+        # Each message may bring its own reference.
+        all_of(listed).validate(replace(self._target, state=State(None, reference="")))
         if sender is not None:
             check_text(sender, "A sender")
         self._attached += [_Attached(check, sender) for check in listed]
@@ -117,6 +120,7 @@ class Conversation(hooks.Pending):
         role: str | None = None,
         tool_calls: Iterable[Mapping[str, Any]] = (),
         sources: object = None,
+        reference: object = None,
     ) -> Self:
         """Add a message from a role, such as "user", or from an agent with that name.
 
@@ -127,10 +131,10 @@ class Conversation(hooks.Pending):
         calls = [tool_calls] if isinstance(tool_calls, Mapping) else list(tool_calls)
         name = None if sender == role else sender
         message = {"role": role, "name": name, "content": text, "tool_calls": calls}
-        return self.extend([message], sources=sources)
+        return self.extend([message], sources=sources, reference=reference)
 
-    def extend(self, messages: object, *, sources: object = None) -> Self:
-        """Add one or more messages in the form of OpenAI, Anthropic or LangChain."""
+    def extend(self, messages: object, *, sources: object = None, reference: object = None) -> Self:
+        """Add one or more messages or whole replies, in any form that ``given`` takes."""
         if not self._fail_fast and not self._in_block:
             raise ValueError(
                 "With fail_fast=False, nothing would raise a message's failure. Add messages "
@@ -138,8 +142,8 @@ class Conversation(hooks.Pending):
             )
         is_message = not isinstance(messages, str | None)
         read = read_given(messages) if is_message else read_conversation([messages])
-        passages = read_sources(sources)
-        results = [self._append(item, passages) for item in read or () if isinstance(item, Message)]
+        context = State(None, None, read_sources(sources), read_reference(reference))
+        results = [self._append(item, context) for item in read or () if isinstance(item, Message)]
         # Only now, so that a failure loses none of the later messages.
         for result in results if self._fail_fast else ():
             if result is not None and not result.passed:
@@ -147,23 +151,29 @@ class Conversation(hooks.Pending):
                 raise_unless_passed(result, result.state)
         return self
 
-    def evaluate(self, *checks: Checks, sources: object = None) -> CheckResult:
+    def evaluate(
+        self, *checks: Checks, sources: object = None, reference: object = None
+    ) -> CheckResult:
         """Run checks on the whole conversation so far. One that fails raises nothing."""
         check = one_check(*checks)
-        state = State(self.transcript or None, None, read_sources(sources))
-        subject = replace(self._subject, state=state, messages=self.messages)
-        check.validate(subject)
-        result = replace(check.evaluate(subject), state=state)
-        publish(CheckEvent(result, state, self))
+        state = State(
+            self.transcript or None, None, read_sources(sources), read_reference(reference)
+        )
+        target = replace(self._target, state=state, messages=self.messages)
+        check.validate(target)
+        result = replace(check.evaluate(target), state=state)
+        notify(CheckEvent(result, state, self))
         return result
 
-    def require(self, *checks: Checks, sources: object = None) -> None:
+    def require(self, *checks: Checks, sources: object = None, reference: object = None) -> None:
         """Raise unless every message passed, and the whole conversation passes these checks."""
         if not checks and not self._attached:
             raise ValueError("There are no checks. Pass some, or attach them with check_each().")
-        self._conclude([self.evaluate(*checks, sources=sources)] if checks else [])
+        self._conclude(
+            [self.evaluate(*checks, sources=sources, reference=reference)] if checks else []
+        )
 
-    def _append(self, message: Message, sources: tuple[str, ...] | None) -> CheckResult | None:
+    def _append(self, message: Message, context: State) -> CheckResult | None:
         with self._lock:
             earlier = self.messages
             self._messages.append(message)
@@ -172,13 +182,13 @@ class Conversation(hooks.Pending):
             return None
         for attached in due:
             attached.used = True
-        state = State(message.content, earlier or None, sources)
+        state = replace(context, text=message.content, given=earlier or None)
         name = f"message {len(earlier) + 1}, from {message.name or message.role}"
         check = all_of(attached.check for attached in due).named(name)
-        result = check.evaluate(replace(self._subject, state=state, messages=(message,)))
-        self._results.append(result := replace(result, state=state))
+        check.validate(target := replace(self._target, state=state, messages=(message,)))
+        self._results.append(result := replace(check.evaluate(target), state=state))
         for part in result.checks:
-            publish(CheckEvent(part, state, self, len(earlier)))
+            notify(CheckEvent(part, state, self, len(earlier)))
         return result
 
     def _loose_end(self) -> str | None:
@@ -207,5 +217,5 @@ class Conversation(hooks.Pending):
             f"It never ran: no text{source} came after check_each(). "
             f"The senders are: {senders(self.messages) or 'none'}.",
         )
-        publish(CheckEvent(result, None, self))
+        notify(CheckEvent(result, None, self))
         return result
