@@ -105,3 +105,23 @@ def test_a_no_break_space_does_not_hide_what_must_not_be_there():
     assert (~contains("120 EUR")).run("You get 120\u202fEUR.").status == "fail"
     found = [contains("120\u00a0EUR").run(f"120{space}EUR").passed for space in "\u00a0 "]
     assert found == [True, False]
+
+
+def test_a_pattern_that_backtracks_without_end_is_an_error_either_way():
+    check = regex(r"^(a|aa)+$", timeout=0.05)
+    for result in (check.run("a" * 200 + "!"), (~check).run("a" * 200 + "!")):
+        assert (result.status, "time limit" in result.reasoning) == ("error", True)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(r"Hi {e}", r"Hi{s<=1}", r"a{,2}b{2}", r"x{}", r"[{]e", r"[[:alpha:]]", r"[^]{]{3}"),
+        *(r"[:a]", r"\N{DIGIT ONE}", r"\[:", r"(?i)HI", re.compile(r"^\w+$", re.ASCII)),
+        *(re.compile("^b.c", re.MULTILINE | re.DOTALL), re.compile("H i", re.VERBOSE)),
+    ],
+)
+def test_a_pattern_means_what_it_means_to_python(pattern):
+    for text in ("Hi {e}", "Hi ", "Ho", "abb", "x{}", "a]", "é", "1", "[:", "a\nb\nc", "Hi{s<=1}"):
+        assert regex(pattern).run(text).passed == bool(re.search(pattern, text)), text

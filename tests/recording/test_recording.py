@@ -18,13 +18,14 @@ from localjudge.recording import (
 from localjudge.store import DEFAULT_MODEL
 from localjudge.testing import ScriptedModel
 from localjudge.values.answers import RawLogits
+from tests.reports.samples import CLAIMS, PARTS
 
 QUESTIONS = {
     "fine": YesNo("Is it fine?", yes="Nothing is wrong."),
     "team": Choice("Which team?", {"sales": None, "billing": "Money"}),
     "mood": Score("How angry?", ["Calm", "Cross", "Angry"]),
 }
-SCRIPT = {"team": {"sales": 1 / 3, "billing": 2 / 3}, "mood": [0.1, 0.2, 0.7]}
+SCRIPT = {"rubric": PARTS, "team": {"sales": 1 / 3, "billing": 2 / 3}, "mood": [0.1, 0.2, 0.7]}
 FINE = YesNoAnswer(
     0.1 + 0.2, explanation="Why.", sentence="Hi.", tokens=7, raw=RawLogits((-0.8,), negated=True)
 )
@@ -158,3 +159,50 @@ def test_a_merge_conflict_is_called_by_its_name(path):
     path.write_text("{\n<<<<<<< HEAD\n")
     with pytest.raises(RecordingError, match="merge conflict"):
         read_recording(path)
+
+
+def test_parts_and_claims_come_back_to_the_last_bit(path):
+    live = record(path, lambda judge: judge.evaluate("Hi", "rubric")).verdicts[0]
+    again = replaying(path).evaluate("Hi", "rubric").verdicts[0]
+    assert (len(again.parts), again.parts[3].claims) == (5, CLAIMS)
+    assert again.to_dict() == live.to_dict()
+
+
+def test_another_reference_is_a_miss(path):
+    record(path, lambda judge: judge.evaluate("Hi", "agrees", reference="Hello"))
+    assert replaying(path).probability("Hi", "agrees", reference="Hello") == FINE.probability
+    for other in ("Bye", None):
+        with pytest.raises(NotRecordedError, match="reference"):
+            replaying(path).evaluate("Hi", "agrees", reference=other)
+
+
+@pytest.mark.parametrize("changed", range(4))
+def test_a_change_in_any_earlier_message_is_a_miss(changed, path):
+    chat = [{"role": "user", "content": f"Message {number}"} for number in range(4)]
+    record(path, lambda judge: [judge.evaluate("Hi", "agrees", chat[:n]) for n in (4, 2, 3)])
+    assert replaying(path).probability("Hi", "agrees", chat) == FINE.probability
+    chat[changed] = {"role": "user", "content": "Other"}
+    with pytest.raises(NotRecordedError):
+        replaying(path).evaluate("Hi", "agrees", chat)
+
+
+def test_a_users_data_that_looks_like_a_reference_stays_their_data(path):
+    record(path, lambda judge: judge.evaluate({"$ref": "#/order"}, "agrees"))
+    assert replaying(path).probability({"$ref": "#/order"}, "agrees") == FINE.probability
+
+
+@pytest.mark.parametrize("after", ["itself", "nowhere", 7, []])
+def test_a_damaged_table_of_messages_is_refused(after, path):
+    record(path, lambda judge: judge.evaluate("Hi", "agrees", [{"role": "user", "content": "Q"}]))
+    ((key, turn),) = (data := json.loads(path.read_text()))["messages"].items()
+    turn["after"] = key if after == "itself" else after
+    path.write_text(json.dumps(data))
+    with pytest.raises(RecordingError, match="leads nowhere"):
+        read_recording(path)
+
+
+def test_the_nearest_text_is_found_among_many(path):
+    texts = [f"Order {number} is on its way to you." for number in range(200)]
+    record(path, lambda judge: [judge.evaluate(text, "agrees") for text in texts])
+    with pytest.raises(NotRecordedError, match="recorded text: 'Order 137 is"):
+        replaying(path).evaluate("Order 137 is on the way to you.", "agrees")

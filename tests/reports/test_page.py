@@ -3,9 +3,20 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from localjudge.reports import write_report
+from localjudge.reports import Case, Report, read_report, write_report
 from localjudge.reports.model import compare
-from tests.reports.samples import CONTROLS, GIFT, MARKUP, before, earlier, large, sample, saturated
+from tests.reports.samples import (
+    CONTROLS,
+    GIFT,
+    MARKUP,
+    before,
+    broken_down,
+    earlier,
+    judged,
+    large,
+    sample,
+    saturated,
+)
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -139,3 +150,37 @@ def test_markup_stays_text(show):
     for text in MARKUP:
         assert contents(text) == (plain, text)
     assert "red\\u001b[31m" in contents(CONTROLS)[1]
+
+
+def test_claims_are_marked_in_the_text_and_their_evidence_in_the_sources(show):
+    page = show(broken_down())
+    expect(page.locator(".judged mark.pass")).to_have_text("It ships on **Monday**.")
+    expect(page.locator(".judged mark.fail")).to_have_text("Delivery costs 9 euros.")
+    first, second = page.locator(".sources li").all()
+    expect(first.locator("mark.pass")).to_have_text("Orders ship on Monday.")
+    expect(second.locator("mark.fail")).to_have_text("Delivery is free.")
+    expect(page.locator(".reference .text")).to_have_text("It ships on Monday, free.")
+
+
+def test_each_condition_has_its_status_and_the_first_that_failed_leads(show):
+    page = show(broken_down())
+    pills = page.locator(".conditions > .check > .check-head > .pill")
+    expect(pills).to_have_text(["pass", "pass", "fail", "fail", "fail"])
+    expect(page.locator(".lead")).to_have_text("Be grounded")
+
+
+def test_the_start_of_a_long_conversation_is_shown_on_request_and_can_be_searched(show):
+    given = [{"role": "user", "content": f"Message {number}."} for number in range(50)]
+    page = show(Report("long", (Case("chat", "fail", judged("Hi", "apologises", given=given)),)))
+    case = opened(page, "message 0.")
+    expect(case).not_to_contain_text("Message 0.")
+    case.get_by_role("button").click()
+    expect(case.locator(".turn .text")).to_have_text([*(turn["content"] for turn in given), "Hi"])
+
+
+def test_a_report_of_version_1_can_be_compared_with(show, pytestconfig):
+    page = show(
+        read_report(old := pytestconfig.rootpath / "tests/compatibility/samples/report.v1.json")
+    )
+    page.set_input_files("#earlier", old)
+    expect(page.locator("#comparison")).to_contain_text("0 flipped, 0 new, 0 gone")

@@ -76,3 +76,12 @@ def test_a_new_report_never_overwrites_labels(tmp_path):
     with pytest.raises(ValueError, match="holds labels"):
         write_report(sample(), path)
     assert path.read_bytes() == labelled
+
+
+def test_a_row_has_its_reference_and_the_context_that_its_criterion_named(tmp_path):
+    agrees = Criterion("agrees", context=["reference"])
+    checks = [judged("Hi", agrees, reference=reference) for reference in ("Hello", "Bye")]
+    write_report(report_of(*checks), path := tmp_path / "labels.csv")
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = [(row["reference"], row["context"]) for row in csv.DictReader(file)]
+    assert rows == [("Hello", '["reference"]'), ("Bye", '["reference"]')]
