@@ -23,8 +23,7 @@ from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 
 from localjudge.store.convert import Conversion
-from localjudge.store.formats import checkpoint_files
-from localjudge.store.records import read_pins
+from localjudge.store.records import checkpoint_files, read_pins
 
 TOLERANCE = 0.01
 """The most that any token's probability may differ, unquantized."""

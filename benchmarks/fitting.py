@@ -12,17 +12,17 @@ import tempfile
 import time
 import zlib
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from localjudge import Judge
 from localjudge.backends import local
-from localjudge.cache import Cache
+from localjudge.backends.cache import Cache
+from localjudge.calibration import yes_no_answer
 from localjudge.evaluation import calibrate
 from localjudge.labels import Labels, read_labels
-from localjudge.readout import RawAnswer
+from localjudge.values.answers import RawLogits
 
 CRITERIA = 50
 
@@ -39,10 +39,10 @@ def write_labels(path: Path, logits: np.ndarray) -> None:
 def fill_cache(judge: Judge, folder: Path, labels: Labels, logits: np.ndarray) -> None:
     """Store an answer for each row, in one transaction."""
     (cache := Cache(folder)).get([])
-    pins, fields = judge.model._pins(), asdict(RawAnswer((0.0,), "direct"))
+    scope, fields = judge.model._scope(), local._entry(yes_no_answer(RawLogits((0.0,))))
     with closing(sqlite3.connect(cache.path)) as db, db:
         for example, logit in zip(labels, logits.tolist(), strict=True):
-            key = local._key(local._context(pins, example.state), example.question)
+            key = local._key(local._context(scope, example.state), example.question)
             value = json.dumps(fields | {"logits": [logit]}).encode()
             db.execute(
                 "INSERT INTO entries VALUES (?, ?, ?)", (key, value, zlib.crc32(key + value))

@@ -19,8 +19,13 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
 from localjudge import store
 from localjudge.backends.address import is_url, read_address
-from localjudge.backends.checked import decide_checked
-from localjudge.backends.protocol import DecisionModel, describe, hidden_state, model_name
+from localjudge.backends.protocol import (
+    DecisionModel,
+    decide_checked,
+    describe,
+    hidden_state,
+    model_name,
+)
 from localjudge.calibration import ModelInfo
 from localjudge.judging.message import shortened
 from localjudge.judging.results import as_text

@@ -58,10 +58,10 @@ def main() -> None:
     parser.add_argument("--never-again", action="store_true", help="with it: no second reading")
     options = parser.parse_args()
     if options.one_way_from is not None:
-        from localjudge.engine.one_way import reader
+        from localjudge.engine import shared_prefix
 
-        reader.ONE_WAY_FROM = options.one_way_from
-        reader.SURE = 1e-9 if options.never_again else reader.SURE
+        shared_prefix.SHARE_FROM = options.one_way_from
+        shared_prefix.SURE = 1e-9 if options.never_again else shared_prefix.SURE
     named = options.task or ["assertions"]
     tasks = [task for name in named for task in TASK_SETS.get(name, [name])]
     if options.data is None and set(tasks) - set(OURS):

@@ -17,7 +17,7 @@ from benchmarks.speed.timing import Process, Run, started
 from benchmarks.speed.workloads import EIGHT, GROUNDING, SHORT, WORKLOADS, Workload
 from calibration import rows
 from localjudge.engine import Prompt
-from localjudge.readout.prompts import YES_NO
+from localjudge.readout.patterns.prompts import YES_NO
 from localjudge.store import resolve
 
 OURS = "localjudge"

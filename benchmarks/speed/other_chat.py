@@ -12,7 +12,7 @@ from benchmarks.speed.timing import Contender, Run
 from benchmarks.speed.workloads import WARM_UP, Workload
 from localjudge.engine import Prompt
 from localjudge.engine.threads import thread_count
-from localjudge.readout.prompts import YES_NO
+from localjudge.readout.patterns.prompts import YES_NO
 
 SHORT_CONTEXT = 512
 LONG_CONTEXT = 3072

@@ -10,7 +10,7 @@ from benchmarks.speed.timing import Contender, Run
 from benchmarks.speed.workloads import WARM_UP
 from localjudge.engine import Prompt
 from localjudge.engine.threads import thread_count
-from localjudge.readout.prompts import YES_NO
+from localjudge.readout.patterns.prompts import YES_NO
 
 
 class _T5(Contender):

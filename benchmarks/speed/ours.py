@@ -11,7 +11,7 @@ from calibration.rows import Row
 from localjudge import Judge, engine
 from localjudge.batch import judge_batch
 from localjudge.engine import worker
-from localjudge.readout.prompts import YES_NO
+from localjudge.readout.patterns.prompts import YES_NO
 from localjudge.store import resolve
 from localjudge.values.verdicts import Judgment
 
@@ -58,15 +58,15 @@ class Ours(Contender):
         return evaluate(self._judge, work).verdicts
 
     def _watch(self) -> None:
+        from localjudge.engine.ggml import ggml
         from localjudge.engine.native import llama
-        from localjudge.engine.one_way.ggml import ggml
 
         llama.llama_encode = self._clocked(llama.llama_encode)
         llama.llama_decode = self._clocked(llama.llama_decode)
         ggml.backend_graph_compute = self._clocked(ggml.backend_graph_compute)
         read = type(self._engine).read
 
-        def recorded(instance: engine.Engine, prompt: engine.Prompt) -> engine.LabelLogits:
+        def recorded(instance: engine.Runtime, prompt: engine.Prompt) -> engine.LabelLogits:
             self._prompts.append(prompt)
             return read(instance, prompt)
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 
 from calibration.rows import Row
-from localjudge.readout.polarity import parse
+from localjudge.readout.patterns.criteria import parse
 
 
 def bury(rows: Sequence[Row], count: int, chance: random.Random) -> list[Row]:

@@ -10,12 +10,11 @@ from tokenizers import Tokenizer
 
 from calibration.rows import Row
 from localjudge import JudgeError
-from localjudge.engine.protocol import Kind, LabelLogits, Prompt
-from localjudge.readout import Reader
-from localjudge.readout.options import describe
-from localjudge.readout.polarity import parse
-from localjudge.readout.prompts import CONTRADICTED, SUPPORTED
-from localjudge.readout.relation import relation
+from localjudge.engine import Kind, LabelLogits, Prompt
+from localjudge.readout.patterns import Reader
+from localjudge.readout.patterns.criteria import parse
+from localjudge.readout.patterns.prompts import CONTRADICTED, SUPPORTED, describe
+from localjudge.readout.patterns.routes import relation
 from localjudge.values.questions import Choice, Question, Score, YesNo
 
 CLAIM_LABELS = ("supported", "unsupported", "contradicted")

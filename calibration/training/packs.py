@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from calibration.training.examples import Example
-from localjudge.engine.protocol import Prompt
+from localjudge.engine import Prompt
 
 Tokenize = Callable[[str], Sequence[int]]
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from calibration.training.examples import Recorder, Term
 from calibration.training.packs import Lot, make_pack
 from calibration.training.t5 import T5
-from localjudge.engine.protocol import Prompt
+from localjudge.engine import Prompt
 
 MASS_WEIGHT = 0.05
 """Keeps the model's probability on the labels, which the readout checks."""

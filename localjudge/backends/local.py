@@ -1,27 +1,35 @@
-"""A model on this machine: look in the cache, read what is missing, calibrate."""
+"""A model on this machine: look in the cache, and hand what is missing to the model's readout."""
 
 import functools
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from localjudge import store
-from localjudge.cache import Cache, digest
-from localjudge.calibration import Calibration, ModelInfo, Platt, build_answer
-from localjudge.engine.protocol import Engine
-from localjudge.readout import PROMPT_VERSION, RawAnswer, Reader, check_size
-from localjudge.readout.hidden import read_with_hidden
-from localjudge.readout.raw import Leaning
-from localjudge.values.answers import Answer, RawLogits
+from localjudge.backends.cache import Cache, CachedStrings, digest
+from localjudge.backends.protocol import by_context, shown_state
+from localjudge.calibration import Calibration, ModelInfo, build_answer, raw_logits
+from localjudge.readout import (
+    DEFAULT_READOUT,
+    Memo,
+    ModelSetup,
+    Readout,
+    open_readout,
+    prompt_version,
+)
+from localjudge.readout.size import check_size
+from localjudge.store.sources import BuiltinModel
+from localjudge.values.answers import Answer, RawLogits, read_breakdown, write_breakdown
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 
+_MEMO_ENTRIES = 10_000
+
 
 class LocalModel:
-    """A ``DecisionModel`` run by llama.cpp. It is loaded when an answer is not in the cache."""
+    """A ``DecisionModel`` that runs here. It is loaded when an answer is not in the cache."""
 
     def __init__(
         self,
@@ -31,16 +39,19 @@ class LocalModel:
         threads: int | None = None,
         gpu_layers: int = 0,
     ) -> None:
-        self._source = store.resolve(spec or store.DEFAULT_MODEL)
+        self._source = source = store.resolve(spec or store.DEFAULT_MODEL)
+        pin = source.pins.readout if isinstance(source, BuiltinModel) else None
+        self._readout = (pin.name, pin.version) if pin else DEFAULT_READOUT
         self._threads = threads
         self._gpu_layers = gpu_layers
         folder = store.home() / "cache" if cache is True else cache
         self._cache = Cache(folder) if folder else None
-        self.name = self._source.name
+        self._memos: dict[str, dict[str, str]] = {}
+        self.name = source.name
 
     def info(self) -> ModelInfo:
         """The weights and prompts to which a calibration is tied."""
-        return ModelInfo(self.name, PROMPT_VERSION, self._source.identity())
+        return ModelInfo(self.name, prompt_version(self._readout), self._source.identity())
 
     @functools.cached_property
     def calibration(self) -> Calibration | None:
@@ -55,99 +66,103 @@ class LocalModel:
         return shipped
 
     def decide(self, state: State, questions: Mapping[str, Question]) -> dict[str, Answer]:
-        """Answer each question from the model's logits. Nothing is generated."""
-        check_size(state, questions.values())
-        context = _context(self._pins(), state)
-        keys = {name: _key(context, question) for name, question in questions.items()}
-        stored = self._cache.get(keys.values()) if self._cache else {}
-
-        reader: Reader | None = None
-        answers = {}
-        for name, question in questions.items():
-            cached, started = keys[name] in stored, time.perf_counter()
-            if cached:
-                raw = _restore(stored[keys[name]])
-            else:
-                reader = reader or Reader(self._engine(), state, self._leaning)
-                started = time.perf_counter()  # Loading the model is no part of one answer.
-                raw = reader.read(question)
-                if self._cache:
-                    self._cache.put(keys[name], asdict(raw))
-            answers[name] = self._answer(question, raw, time.perf_counter() - started, cached)
-        return answers
+        """Answer each question from the model's logits, under its shipped calibration."""
+        answers: dict[str, Answer] = {}
+        for shown, group in by_context(state, questions):
+            answers |= self._decide(shown, group)
+        return {name: answers[name] for name in questions}
 
     def cached_answers(self, requests: Sequence[tuple[State, Question]]) -> list[Answer | None]:
         """For each request the answer that is in the cache, or ``None``: many in one look."""
-        pins = self._pins()
-        keys = [_key(_context(pins, state), question) for state, question in requests]
+        scope = self._scope()
+        keys = [_key(_context(scope, shown_state(state, q)), q) for state, q in requests]
         stored = self._cache.get(keys) if self._cache else {}
         return [
-            self._answer(question, _restore(stored[key]), 0.0, True) if key in stored else None
+            self._answer(question, stored[key], cached=True) if key in stored else None
             for key, (_, question) in zip(keys, requests, strict=True)
         ]
 
     def hidden_state(self, state: State, question: Question) -> tuple[float, ...]:
-        """What a calibration's head reads. The same pass puts the answer into the cache."""
-        check_size(state, [question])
-        key = _key(_context(self._pins(), state), question)
-        own_key = digest(key.hex(), "hidden state")
+        """The features that a calibration's head reads. The same pass caches the answer."""
+        check_size(state := shown_state(state, question), [question])
+        key = _key(_context(self._scope(), state), question)
+        own_key = digest(key.hex(), "features")
         if self._cache and (stored := self._cache.get([own_key])):
             return tuple(stored[own_key])
-        raw, hidden = read_with_hidden(self._engine(), state, question, self._leaning)
+        (answer,) = self._open().read(state, [question], features=True)
+        features = raw_logits(answer).features
         if self._cache:
-            self._cache.put(key, asdict(raw))
-            self._cache.put(own_key, hidden)
-        return hidden
+            self._cache.put(key, _entry(answer))
+            self._cache.put(own_key, features)
+        return features
 
-    @functools.cached_property
-    def _leaning(self) -> Leaning:
-        fits = self.calibration.fits if self.calibration else ()
-        maps = {fit.reading: fit.map for fit in fits if isinstance(fit.map, Platt)}
-        return Leaning({way: -platt.intercept / platt.slope for way, platt in maps.items()})
+    def _decide(self, state: State, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        check_size(state, questions.values())
+        context = _context(self._scope(), state)
+        keys = {name: _key(context, question) for name, question in questions.items()}
+        stored = self._cache.get(keys.values()) if self._cache else {}
+        answers = {
+            name: self._answer(question, stored[keys[name]], cached=True)
+            for name, question in questions.items()
+            if keys[name] in stored
+        }
+        if missing := {name: questions[name] for name in questions if name not in answers}:
+            readout = self._open()
+            started = time.perf_counter()  # Loading the model is no part of one answer.
+            for name, raw in zip(missing, readout.read(state, [*missing.values()]), strict=True):
+                entry, seconds = _entry(raw), time.perf_counter() - started
+                if self._cache:
+                    self._cache.put(keys[name], entry)
+                # Built from the entry, so that a cached answer is the same to the last bit.
+                answers[name] = self._answer(missing[name], entry, seconds=seconds)
+                started = time.perf_counter()
+        return answers
 
-    def _pins(self) -> tuple[object, ...]:
+    def _answer(self, question: Question, entry: Mapping[str, Any], **details: Any) -> Answer:
+        return restore_entry(question, entry, self.calibration, model=self.name, **details)
+
+    def _open(self) -> Readout:
+        path, scope = self._source.tried_path(), self._scope()
+        memo: Memo
+        if self._cache:
+            memo = CachedStrings(self._cache, scope)
+        else:
+            if sum(map(len, self._memos.values())) > _MEMO_ENTRIES:
+                self._memos = {}
+            memo = self._memos.setdefault(scope, {})
+        setup = ModelSetup(path, self._threads, self._gpu_layers, self.calibration, memo)
+        return open_readout(self._readout, setup)
+
+    def _scope(self) -> str:
+        """Stands for all that an answer depends on, apart from the state and the question."""
         # The identity is asked for each time, since a user may write over a model's file.
-        return (
-            (self._source.identity(), PROMPT_VERSION, self._leaning.even),
-            _versions(),
-            self._gpu_layers,
-        )
-
-    def _answer(self, question: Question, raw: RawAnswer, seconds: float, cached: bool) -> Answer:
-        return build_answer(
-            question,
-            RawLogits(raw.logits, raw.reading, raw.negated, raw.certain),
-            self.calibration,
-            explanation=raw.explanation,
-            sentence=raw.sentence,
-            warnings=raw.warnings,
-            model=self.name,
-            tokens=raw.tokens,
-            seconds=seconds,
-            cached=cached,
-        )
-
-    def _engine(self) -> Engine:
-        # Imported here so that a call that is answered from the cache loads no native library.
-        from localjudge import engine
-
-        path = self._source.tried_path()
-        return engine.load(path, threads=self._threads, gpu_layers=self._gpu_layers)
+        fits = [fit.to_dict() for fit in self.calibration.fits] if self.calibration else []
+        pins = self._source.identity(), self._readout, fits, _versions(), self._gpu_layers
+        return digest(*pins).hex()
 
 
-def _context(pins: tuple[object, ...], state: State) -> str:
-    return digest(*pins, state.to_dict()).hex()
+def restore_entry(
+    question: Question, entry: Mapping[str, Any], calibration: Calibration | None, **details: Any
+) -> Answer:
+    """The answer that an entry of the cache stands for."""
+    raw = RawLogits(tuple(entry["logits"]), entry["reading"], entry["negated"], entry["certain"])
+    details |= {name: entry[name] for name in ("explanation", "sentence", "tokens")}
+    details |= {"warnings": tuple(entry["warnings"]), **read_breakdown(entry)}
+    return build_answer(question, raw, calibration, **details)
+
+
+def _entry(answer: Answer) -> dict[str, Any]:
+    names = ("explanation", "sentence", "tokens", "warnings")
+    details = {name: getattr(answer, name) for name in names}
+    return raw_logits(answer).to_dict() | details | write_breakdown(answer)
+
+
+def _context(scope: str, state: State) -> str:
+    return digest(scope, state.to_dict()).hex()
 
 
 def _key(context: str, question: Question) -> bytes:
     return digest(context, question.to_dict())
-
-
-def _restore(fields: dict[str, Any]) -> RawAnswer:
-    restored: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
-    }
-    return RawAnswer(**restored)
 
 
 @functools.cache

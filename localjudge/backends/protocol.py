@@ -1,15 +1,19 @@
-"""What a judge needs from a model."""
+"""What a judge needs from a model, what a model is shown, and the check of what it answers."""
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Protocol, TypeAlias, runtime_checkable
+from dataclasses import replace
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from localjudge.backends.address import is_url, read_address
 from localjudge.calibration import Calibration, ModelInfo
-from localjudge.values.answers import Answer
-from localjudge.values.errors import CalibrationError
-from localjudge.values.questions import Question
+from localjudge.values.answers import Answer, ChoiceAnswer, ScoreAnswer
+from localjudge.values.data import FrozenDict
+from localjudge.values.errors import CalibrationError, JudgeError, ModelError
+from localjudge.values.questions import ANSWER_TYPES, CONTEXTS, Choice, Question, Score, YesNo
 from localjudge.values.state import State
+
+__tracebackhide__ = True
 
 
 @runtime_checkable
@@ -74,7 +78,7 @@ def hidden_state(model: DecisionModel, state: State, question: Question) -> tupl
     """What a calibration's head reads. Only a local model has it, also if served or recorded."""
     if not callable(method := getattr(model, "hidden_state", None)):
         raise no_hidden_state(model)
-    return tuple(method(state, question))
+    return tuple(method(shown_state(state, question), question))
 
 
 def no_hidden_state(model: DecisionModel) -> CalibrationError:
@@ -83,3 +87,93 @@ def no_hidden_state(model: DecisionModel) -> CalibrationError:
         f"A head needs the hidden state of a local model, and {model_name(model)} gives none. "
         "Use a local model, here or through `localjudge serve`, or calibrate without --head."
     )
+
+
+class MissingContextError(JudgeError, ValueError):
+    """A criterion names a context that the call lacks. In a table, that may be one row's fault."""
+
+
+def shown_state(state: State, question: Question) -> State:
+    """The state with just the context that the question names, if it names any."""
+    if not isinstance(question, YesNo) or question.context is None:
+        return state
+    for name in question.context:
+        if getattr(state, name) is None:
+            raise MissingContextError(
+                f"The criterion {question.instructions!r} names the context {name!r}, and the "
+                f"call has none. Pass {name}=..., or take it out of context=[...]."
+            )
+    hidden: dict[str, Any] = {name: None for name in CONTEXTS if name not in question.context}
+    return replace(state, **hidden)
+
+
+def by_context(
+    state: State, questions: Mapping[str, Question]
+) -> list[tuple[State, dict[str, Question]]]:
+    """The questions, grouped by the state that they are shown."""
+    groups: dict[object, tuple[State, dict[str, Question]]] = {}
+    for name, question in questions.items():
+        if (context := question.context if isinstance(question, YesNo) else None) not in groups:
+            groups[context] = shown_state(state, question), {}
+        groups[context][1][name] = question
+    return list(groups.values())
+
+
+def reference_as_source(state: State) -> State:
+    """The state for a model that knows of no reference: it is shown as the last source."""
+    if state.reference is None:
+        return state
+    sources = (*(state.sources or ()), f"Reference answer: {state.reference}")
+    return replace(state, sources=sources, reference=None)
+
+
+def decide_checked(
+    model: DecisionModel, state: State, questions: Mapping[str, Question]
+) -> dict[str, Answer]:
+    """The model's answers in the order of the questions. Any fault is a ``JudgeError``."""
+    answers: dict[str, Answer] = {}
+    for shown, group in by_context(state, questions):
+        answers |= _decide(model, shown, group)
+    return {name: answers[name] for name in questions}
+
+
+def _decide(
+    model: DecisionModel, state: State, questions: Mapping[str, Question]
+) -> dict[str, Answer]:
+    name = model_name(model)
+    try:
+        answers = model.decide(state, FrozenDict(questions))
+    except (JudgeError, Warning):
+        raise
+    except Exception as error:
+        # Left as it is, a model's own AssertionError would read as "the text failed".
+        raise ModelError(f"The model {name} raised {type(error).__name__}: {error}") from error
+    if not isinstance(answers, Mapping):
+        raise ModelError(
+            f"The model {name} returned {type(answers).__name__}. "
+            "Its decide() must return a mapping from each question's name to an answer."
+        )
+    if answers.keys() != questions.keys():
+        raise ModelError(
+            f"The model {name} was asked {list(questions)}, but answered {list(answers)}. "
+            "Its decide() must return one answer under each question's name."
+        )
+    return {key: _fitted(name, key, question, answers[key]) for key, question in questions.items()}
+
+
+def _fitted(model: str, key: str, question: Question, answer: Answer) -> Answer:
+    def unfit(needed: str) -> ModelError:
+        return ModelError(f"The model {model} answered {key!r} with {answer!r}, not {needed}.")
+
+    if not isinstance(answer, wanted := ANSWER_TYPES[question.kind]):
+        raise unfit(f"a {wanted.__name__}")
+    if isinstance(question, Choice) and isinstance(answer, ChoiceAnswer):
+        if answer.probabilities.keys() != question.options.keys():
+            raise unfit(f"a probability for each of {list(question.options)}")
+        ordered = {option: answer.probabilities[option] for option in question.options}
+        answer = replace(answer, probabilities=ordered)
+    if isinstance(question, Score) and isinstance(answer, ScoreAnswer):
+        if len(answer.probabilities) != len(question.levels):
+            raise unfit(f"a probability for each of {len(question.levels)} levels")
+        answer = replace(answer, levels=question.levels)
+    return answer if answer.model else replace(answer, model=model)

@@ -106,8 +106,10 @@ class CertifiedThreshold:
 
 
 def criterion_key(question: Question) -> str:
-    """What a fit for one criterion is filed under: its wording, with its definitions if any."""
-    defined = isinstance(question, YesNo) and (question.yes, question.no) != (None, None)
+    """What a criterion's own fit is filed under: its words, with any definitions and context."""
+    defined = isinstance(question, YesNo) and any(
+        detail is not None for detail in (question.yes, question.no, question.context)
+    )
     if isinstance(question.instructions, str) and not defined:
         return " ".join(question.instructions.split())
     return json.dumps(question.to_dict(), ensure_ascii=False, sort_keys=True)
@@ -167,12 +169,16 @@ class Calibration:
         return {fit.criterion for fit in self.fits if isinstance(fit.map, Head)}
 
     def has_head(self, question: Question) -> bool:
-        """Whether the answer to this question needs the model's hidden state."""
+        """Whether the answer to this question needs the model's features."""
         return bool(self._with_heads) and criterion_key(question) in self._with_heads
 
     def fit_for(self, question: Question, reading: str = "direct") -> Fit | None:
         """The fit for this question when it is read in this way, as ``find_fit`` picks it."""
         return find_fit(self._fits[question.kind], reading, criterion_key(question))
+
+    def route_fit(self, reading: str) -> Fit | None:
+        """The fit for all yes/no answers that are read in this way, with no other standing in."""
+        return self._fits["yes_no"].get((reading, None))
 
     def threshold_for(self, question: Question) -> CertifiedThreshold | None:
         """The criterion's own certified threshold, or else the general one."""

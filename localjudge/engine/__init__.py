@@ -1,29 +1,85 @@
-"""Run a GGUF model with llama.cpp: prompts in, label logits out."""
+"""Runtimes: each runs a model's file, from prompts to the logits of their labels."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
+from typing import Literal, Protocol
 
-from localjudge.engine.protocol import Engine, LabelLogits, Prompt
 from localjudge.engine.threads import thread_count
 
-__all__ = ["Engine", "LabelLogits", "Prompt", "load"]
+RUNTIMES = {
+    "llama.cpp": "localjudge.engine.llama",
+}
+"""By name, a module whose ``open_runtime(path, threads, gpu_layers)`` gives a ``Runtime``."""
+
+Kind = Literal["encoder-decoder", "chat"]
+
+SHARED_PREFIX_KEY = "localjudge.one_way_layers"
+"""In a T5's GGUF file: the encoder layers in which a shared part does not see its question."""
 
 
-def load(path: Path, *, threads: int | None = None, gpu_layers: int = 0) -> Engine:
-    """The engine for a GGUF file. A file is loaded once a process, and stays loaded.
+@dataclass(frozen=True)
+class Prompt:
+    """One question to the model. Both parts are plain text: no control token is read from them."""
+
+    shared: str
+    """The start, which later prompts may repeat. A runtime may read it just once."""
+    question: str
+    """The rest."""
+    labels: tuple[tuple[str, ...], ...]
+    """For each possible answer, its spellings. Their probabilities are added up."""
+
+
+@dataclass(frozen=True)
+class LabelLogits:
+    """The model's reply to one prompt."""
+
+    logits: tuple[float, ...]
+    """For each label, its log-probability over the whole vocabulary."""
+    tokens: int
+    """The length of the prompt, whether or not part of it had been read before."""
+    features: tuple[float, ...] = field(default=(), repr=False, compare=False)
+    """Numbers that describe the model's state where the answer begins."""
+
+
+class Runtime(Protocol):
+    """A loaded model. Safe under threads; a prompt's logits never depend on earlier prompts."""
+
+    @property
+    def kind(self) -> Kind:
+        """How the model is prompted."""
+
+    @property
+    def max_tokens(self) -> int:
+        """The most tokens that ``shared`` and ``question`` may hold together."""
+
+    def tokenize(self, text: str) -> Sequence[int]:
+        """The tokens of plain text, with no special token added or recognised."""
+
+    def can_read(self, character: str) -> bool:
+        """Whether the vocabulary can spell this character."""
+
+    def read(self, prompt: Prompt) -> LabelLogits:
+        """Run the model on one prompt."""
+
+
+def load(
+    path: Path, *, threads: int | None = None, gpu_layers: int = 0, runtime: str = "llama.cpp"
+) -> Runtime:
+    """The runtime for a model's file. A file is loaded once a process, and stays loaded.
 
     Args:
-        path: An encoder-decoder model, or a chat model with a template.
+        path: For llama.cpp, the GGUF file of a T5 or of a chat model with a template.
         threads: By default ``LOCALJUDGE_THREADS``, or else this process's share of the cores.
             Logits do not depend on it.
         gpu_layers: How many layers to put on a GPU, or -1 for all. Logits do depend on it.
+        runtime: One of ``RUNTIMES``. Its native library is imported only now.
     """
     if isinstance(gpu_layers, bool) or not isinstance(gpu_layers, int):
         raise TypeError(f"gpu_layers must be a whole number, not {gpu_layers!r}.")
     if not -1 <= gpu_layers < 2**31:
         raise ValueError(f"gpu_layers must be a number of layers or -1 for all, not {gpu_layers}.")
     threads = thread_count(threads)
-
-    # Imported late, as it loads the native library.
-    from localjudge.engine.loaded import engine_for
-
-    return engine_for(Path(path), threads, gpu_layers)
+    opened: Runtime = import_module(RUNTIMES[runtime]).open_runtime(Path(path), threads, gpu_layers)
+    return opened

@@ -1,11 +1,15 @@
 """How many threads to compute with. More threads than cores make llama.cpp many times slower."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 MAX_THREADS = 512
 """The most that ggml accepts."""
+_FULL_CAPACITY = 1024
+_EFFICIENCY_SHARE = 0.6
+"""Of the fastest core's capacity. Arm's little cores have up to half, and its middle ones more."""
 
 
 def thread_count(requested: int | None = None) -> int:
@@ -22,13 +26,34 @@ def thread_count(requested: int | None = None) -> int:
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """The cores that affinity and container limits allow. ``root`` holds ``proc`` and ``sys``."""
+    """The performance cores that affinity and container limits allow.
+
+    Each step of a pass waits for its slowest thread, so an efficiency core would hold all back.
+    ``root`` holds ``proc`` and ``sys``.
+    """
     if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
+        cpus = root / "sys/devices/system/cpu"
+        stated = [_contents(cpus / f"cpu{n}/cpu_capacity") for n in os.sched_getaffinity(0)]
+        capacities = [int(text) if text.isdecimal() else _FULL_CAPACITY for text in stated]
+        least = _EFFICIENCY_SHARE * max(capacities)
+        cores = sum(capacity >= least for capacity in capacities)
     else:
-        cores = os.cpu_count() or 1
+        cores = _apple_performance_cores() or os.cpu_count() or 1
     quotas = [quota for group in _control_groups(root) if (quota := _quota(group)) is not None]
     return max(1, min([cores, *quotas]))
+
+
+def _apple_performance_cores() -> int:
+    """0 where the system does not tell."""
+    cores = 0
+    if sys.platform == "darwin":
+        import ctypes
+
+        count, size = ctypes.c_int(0), ctypes.c_size_t(ctypes.sizeof(ctypes.c_int))
+        arguments = ctypes.byref(count), ctypes.byref(size), None, ctypes.c_size_t(0)
+        ctypes.CDLL(None).sysctlbyname(b"hw.perflevel0.physicalcpu", *arguments)
+        cores = count.value
+    return cores
 
 
 def _checked(name: str, value: str) -> int:

@@ -1,17 +1,23 @@
-"""Text to tokens, such that a user's text never becomes a token with a special meaning."""
+"""Text to tokens, such that a user's text never becomes a control token, and labels to logits."""
 
 import ctypes
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 
-from localjudge.engine.native import llama
-from localjudge.engine.weights import USE_ANOTHER, Weights
+import numpy as np
+from numpy.typing import NDArray
+
+from localjudge.engine import LabelLogits
+from localjudge.engine.native import USE_ANOTHER, Weights, llama
 from localjudge.values.errors import ModelError, UnreadableInputError
 
 # llama.cpp's pre-tokenizers recurse once a character, and its search for user-defined tokens is
 # quadratic, so it never sees more than this many characters at once.
 _CHUNK = 2000
+_FEATURES = 1024
 _LAST_WORD_END = re.compile(r".*\S(?= \S)", re.DOTALL)
 _RESERVED = (
     llama.LLAMA_TOKEN_ATTR_CONTROL
@@ -19,6 +25,9 @@ _RESERVED = (
     | llama.LLAMA_TOKEN_ATTR_UNUSED
 )
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
+
+Logits = NDArray[np.float32]
+"""For each token of the vocabulary, its logit of coming next."""
 
 
 class Vocabulary:
@@ -64,6 +73,10 @@ class Vocabulary:
                 spelled.decode(errors="replace").replace(character, "")
             )
         return bool(spelled.strip())
+
+    def is_control(self, text: str) -> bool:
+        """Whether a template's text is one reserved token, which ``plain`` never gives."""
+        return any(self._is_reserved(t) and self.name(t) == text for t in self.markup(text))
 
     def is_unknown(self, token: int) -> bool:
         """Whether the token stands for text that the vocabulary cannot spell."""
@@ -174,3 +187,89 @@ def _chunks(text: str) -> Iterator[str]:
         yield text[start:end]
         start = end
     yield text[start:]
+
+
+def _features(logits: Logits) -> tuple[float, ...]:
+    """The logits of evenly spaced tokens, less their mean. Users' heads are fitted to these.
+
+    Logits are a linear image of the last hidden state. Unlike llama.cpp's embeddings they come
+    with every pass of every model, and so change no schedule and no probability.
+    """
+    places = np.arange(_FEATURES) * len(logits) // _FEATURES
+    values = np.nan_to_num(logits[places].astype(np.float64), posinf=0, neginf=0)
+    return tuple((values - values.mean()).tolist())
+
+
+def _log_probabilities(logits: Logits, model: Path) -> NDArray[np.float64]:
+    """For each token of the vocabulary, its log-probability of coming next."""
+    values = logits.astype(np.float64)
+    # Minus infinity is allowed here: it is how some models rule a token out.
+    if not np.isfinite(highest := values.max()):
+        raise ModelError(
+            f"{model} gave logits that are not finite numbers. Its weights are damaged "
+            "or overflow: download it again, or use another quantization."
+        )
+    values -= highest
+    with np.errstate(under="ignore"):
+        values -= np.log(np.exp(values).sum())
+    return values
+
+
+Opening = tuple[int, ...]
+"""A spelling's first token, or the bare space that must come first and the token after it."""
+
+
+def resolve_labels(vocabulary: Vocabulary, labels: Sequence[Sequence[str]]) -> list[list[Opening]]:
+    """For each label, the distinct openings of its spellings."""
+    owners: dict[Opening, int] = {}
+    for index, spellings in enumerate(labels):
+        if not spellings or not all(spelling.strip() for spelling in spellings):
+            raise ValueError(f"A label needs spellings that are not blank, not {spellings!r}.")
+        for spelling in spellings:
+            for opening in _openings(vocabulary, spelling.strip()):
+                if (owner := owners.setdefault(opening, index)) != index:
+                    raise ModelError(
+                        f"The model cannot tell the labels {labels[owner][0]!r} and {spelling!r} "
+                        f"apart: both begin with the token {vocabulary.name(opening[-1])!r}. "
+                        "Use labels that begin differently, or another model."
+                    )
+    return [
+        sorted(opening for opening, owner in owners.items() if owner == index)
+        for index in range(len(labels))
+    ]
+
+
+def measure(
+    labels: list[list[Opening]],
+    model: Path,
+    tokens: int,
+    next_logits: Logits,
+    read_on: Callable[[Sequence[int]], Logits],
+) -> LabelLogits:
+    """Each label's log-probability after a prompt. ``read_on`` gives the logits after more."""
+    first = _log_probabilities(next_logits, model)
+    openings = [opening for label in labels for opening in label]
+    values = {opening: float(first[opening[0]]) for opening in openings}
+    if spaced := [opening for opening in openings if len(opening) == 2]:
+        second = _log_probabilities(read_on(spaced[0][:1]), model)
+        for opening in spaced:
+            values[opening] += float(second[opening[1]])
+    with np.errstate(all="ignore"):
+        logits = tuple(
+            float(np.logaddexp.reduce([values[opening] for opening in label])) for label in labels
+        )
+    if not all(map(math.isfinite, logits)):
+        raise ModelError("The model gave a label a logit that is not finite. Use another model.")
+    return LabelLogits(logits, tokens, _features(next_logits))
+
+
+def _openings(vocabulary: Vocabulary, spelling: str) -> list[Opening]:
+    ways = [vocabulary.plain(text, continues=True) for text in (spelling, " " + spelling)]
+    openings = [tuple(way[:1]) for way in ways if way and not vocabulary.is_blank(way[0])]
+    # T5 has no one token for a word such as "X": it says a bare space, and then the letter.
+    openings = openings or [tuple(way[:2]) for way in ways if len(way) > 1]
+    if not openings or any(vocabulary.is_unknown(opening[-1]) for opening in openings):
+        raise ModelError(
+            f"The model cannot spell the label {spelling!r}. Use another label or another model."
+        )
+    return openings

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from localjudge import hooks
-from localjudge.backends.checked import decide_checked
 from localjudge.backends.opening import open_model
 from localjudge.backends.protocol import (
     DecisionModel,
     cached_answers,
+    decide_checked,
     describe,
     hidden_state,
     model_name,
@@ -82,7 +82,7 @@ class Route:
         }
         answers = decide_checked(model, state, questions)
         for name, values in hidden.items():
-            raw = replace(raw_logits(answers[name]), hidden=values)
+            raw = replace(raw_logits(answers[name]), features=values)
             answers[name] = replace(answers[name], raw=raw)
         return {name: self._calibrated(questions[name], answer) for name, answer in answers.items()}
 

@@ -9,7 +9,7 @@ from localjudge.values.data import Json, is_blank
 from localjudge.values.verdicts import Verdict, status_of
 
 if TYPE_CHECKING:
-    from localjudge.readout.polarity import Wording
+    from localjudge.readout.patterns.criteria import ParsedCriterion
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -20,7 +20,7 @@ def answer_by_rule(text: Json, criterion: Criterion, model: str) -> YesNoAnswer 
         return None
     explanation = "The text is None, so there is nothing to judge."
     if text is not None:
-        from localjudge.readout.polarity import parse
+        from localjudge.readout.patterns.criteria import parse
 
         if _met_by_silence(parse(criterion.text)):
             return None
@@ -29,11 +29,11 @@ def answer_by_rule(text: Json, criterion: Criterion, model: str) -> YesNoAnswer 
     return YesNoAnswer(0.0, explanation=explanation, model=model, raw=raw)
 
 
-def _met_by_silence(wording: "Wording") -> bool:
+def _met_by_silence(parsed: "ParsedCriterion") -> bool:
     """Whether the criterion only forbids things, so that an empty text may satisfy it."""
-    combine = all if wording.needs_all else any
-    positive = bool(wording.clauses) and combine(map(_met_by_silence, wording.clauses))
-    return positive != wording.negated
+    combine = all if parsed.needs_all else any
+    positive = bool(parsed.clauses) and combine(map(_met_by_silence, parsed.clauses))
+    return positive != parsed.negated
 
 
 def make_verdict(

@@ -10,6 +10,7 @@ from typing import Any
 from localjudge import hooks
 from localjudge.backends.protocol import DecisionModel, check_spec
 from localjudge.calibration import Calibration
+from localjudge.engine.threads import MAX_THREADS
 from localjudge.values.criteria import check_threshold
 from localjudge.values.files import expanded
 
@@ -124,12 +125,12 @@ def _cache(value: object) -> Path | bool:
     return value if isinstance(value, bool) else _path(value, "cache is True, False or a folder")
 
 
-def _count(name: str, least: int) -> Callable[[object], int]:
+def _count(name: str, least: int, most: int) -> Callable[[object], int]:
     def check(value: object) -> int:
         if isinstance(value, bool) or not isinstance(value, int):
             raise TypeError(f"{name} is a whole number, not {value!r}.")
-        if value < least:
-            raise ValueError(f"{name} is at least {least}, not {value}.")
+        if not least <= value <= most:
+            raise ValueError(f"{name} is at least {least} and at most {most}, not {value}.")
         return value
 
     return check
@@ -140,6 +141,6 @@ _CHECKS: dict[str, Callable[[object], object]] = {
     "threshold": check_threshold,
     "calibration": _calibration,
     "cache": _cache,
-    "threads": _count("threads", 1),
-    "gpu_layers": _count("gpu_layers", -1),
+    "threads": _count("threads", 1, MAX_THREADS),
+    "gpu_layers": _count("gpu_layers", -1, 2**31 - 1),
 }

@@ -5,9 +5,10 @@ import re
 from functools import cache
 from typing import Any
 
-from localjudge.readout.polarity import Wording
-from localjudge.readout.raw import RawAnswer, cannot_tell
-from localjudge.readout.windows import sentences
+from localjudge.calibration import yes_no_answer
+from localjudge.readout import cannot_tell
+from localjudge.readout.passages import sentences
+from localjudge.values.answers import RawLogits, YesNoAnswer
 
 LANGUAGES = dict(
     pair.split(":")
@@ -63,9 +64,9 @@ def _likeliest(text: str) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def read_language(wording: Wording, text: str, message: str) -> RawAnswer | None:
+def read_language(criterion: str, text: str, message: str) -> YesNoAnswer | None:
     """Whether the text is in the language asked for; ``None`` if that is not the question."""
-    found = _ASKS.fullmatch(wording.positive)
+    found = _ASKS.fullmatch(criterion)
     if not found or (found["same"] and re.search("(?i)source|document", found["same"])):
         return None
     if sum(character.isalpha() for character in text) < 4:
@@ -79,9 +80,7 @@ def read_language(wording: Wording, text: str, message: str) -> RawAnswer | None
     if sum(map(len, foreign)) > _MAX_FOREIGN_SHARE * sum(map(len, parts)):
         text = " ".join(foreign)  # partly met means no
     odds = max(-_LIMIT, min(_LIMIT, _margin(text, wanted)))
-    return RawAnswer(
-        (-odds if found["other"] else odds,),
-        "language",
-        certain=True,
+    return yes_no_answer(
+        RawLogits((-odds if found["other"] else odds,), "language", certain=True),
         explanation=f"A language detector reads {text[:60]!r} as {_NAMES[_likeliest(text)]}.",
     )

@@ -42,6 +42,8 @@ def render_if_json(text: str) -> str:
 def render_message(message: Message) -> str:
     """One turn of a conversation, with its speaker and its tool calls."""
     speaker = "Tool result" if message.role in ("tool", "function") else message.role.capitalize()
+    if message.is_error:
+        speaker = "Tool error"
     if message.name:
         speaker += f" ({message.name})"
     lines = [f"{speaker}: {render_if_json(message.content)}"] if message.content.strip() else []

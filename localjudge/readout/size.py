@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
-from localjudge.readout.passes import MAX_TOKENS
-from localjudge.readout.polarity import MAX_PARSED
 from localjudge.readout.render import renders_within
 from localjudge.values.errors import InputTooLongError
 from localjudge.values.messages import Message, ToolCall
 from localjudge.values.questions import Choice, Question, Score
 from localjudge.values.state import State
 
+MAX_CRITERION = 2_000
+"""Characters."""
+MAX_TOKENS = 32_000
+"""For each of the text, the sources and the conversation."""
 MAX_CHARACTERS = 12 * MAX_TOKENS
 """No ordinary text of this length fits the limit in tokens, so it is refused without a model."""
 
@@ -19,6 +21,7 @@ def check_size(state: State, questions: Iterable[Question]) -> None:
     for what, size in (
         ("The text", _excess(state.text, MAX_CHARACTERS)),
         ("The conversation", _excess_of_strings(state.given, MAX_CHARACTERS)),
+        ("The reference", _excess_of_strings(state.reference, MAX_CHARACTERS)),
         ("The list of sources", _excess_of_strings(state.sources, MAX_CHARACTERS)),
     ):
         if size:
@@ -27,10 +30,10 @@ def check_size(state: State, questions: Iterable[Question]) -> None:
                 "tokens. Nothing is truncated: judge it in parts."
             )
     for question in questions:
-        if size := _excess(question.instructions, MAX_PARSED):
+        if size := _excess(question.instructions, MAX_CRITERION):
             raise InputTooLongError(
                 f"A criterion or question is too long: {size} characters, and the judge reads "
-                f"{MAX_PARSED:,}. Split it into several, and pass documents as sources."
+                f"{MAX_CRITERION:,}. Split it into several, and pass documents as sources."
             )
         if size := _excess(_descriptions(question), MAX_CHARACTERS):
             raise InputTooLongError(

@@ -11,8 +11,8 @@ from importlib import metadata
 from pathlib import Path
 
 from localjudge import store
+from localjudge.backends.cache import digest
 from localjudge.backends.protocol import describe
-from localjudge.cache import digest
 from localjudge.calibration import Calibration
 from localjudge.checks.judged import CriterionCheck
 from localjudge.judging.events import warn

@@ -24,17 +24,22 @@ class RawLogits:
     logits: tuple[float, ...]
     """Yes/no: the log-odds of the positive form. Otherwise one for each option or level."""
     reading: str = "direct"
-    """The way in which the question was read. Each way has a fit of its own."""
+    """The route by which the question was read. Each route has a fit of its own."""
     negated: bool = False
     """The question was negative, so the answer is 1 - P(positive form)."""
     certain: bool = False
     """A rule decided, not the model, so no calibration applies."""
-    hidden: tuple[float, ...] = field(default=(), repr=False, compare=False)
-    """The model's hidden state. It is read only for a criterion whose calibration has a head."""
+    features: tuple[float, ...] = field(default=(), repr=False, compare=False)
+    """What a calibration's head reads. Empty unless the criterion has one."""
+
+    @property
+    def hidden(self) -> tuple[float, ...]:
+        """``features``, by the name that the wire and recordings have for them."""
+        return self.features
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data."""
-        fields = {name: value for name, value in vars(self).items() if name != "hidden"}
+        fields = {name: value for name, value in vars(self).items() if name != "features"}
         return fields | {"logits": list(self.logits)}
 
     @classmethod

@@ -5,15 +5,16 @@ from contextlib import closing
 
 import pytest
 
-from localjudge import JudgeWarning, cache
-from localjudge.cache import Cache, digest
+from localjudge import JudgeWarning
+from localjudge.backends import cache
+from localjudge.backends.cache import Cache, digest
 from localjudge.labels import read_labels
 
 FILLS = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))\n"
 CACHE = """
 import warnings
 from pathlib import Path
-from localjudge.cache import Cache, digest
+from localjudge.backends.cache import Cache, digest
 
 warnings.simplefilter("always")
 cache = Cache(Path.cwd())

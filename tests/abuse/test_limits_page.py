@@ -3,13 +3,13 @@
 import inspect
 import re
 
-from localjudge import cache, checks
-from localjudge.backends import endpoint
+from localjudge import checks
+from localjudge.backends import cache, endpoint
 from localjudge.checks import workspace
 from localjudge.cli import inputs
 from localjudge.cli.serve import serve
-from localjudge.engine import readers, threads
-from localjudge.readout import passes, polarity, size, spelling
+from localjudge.engine import chat, llama, threads
+from localjudge.readout import size, spelling
 from localjudge.server import bodies
 from localjudge.suites import document
 from localjudge.tables import grid
@@ -27,9 +27,9 @@ LIMITS = {
     "Values in one": [data.MAX_VALUES],
     "Options": [2, questions.MAX_OPTIONS],
     "Levels": [2, questions.MAX_LEVELS],
-    "The text,": [passes.MAX_TOKENS, size.MAX_CHARACTERS],
-    "A criterion": [polarity.MAX_PARSED],
-    "One prompt": [readers.ENCODER_LENGTH, readers._CHAT_LENGTH],
+    "The text,": [size.MAX_TOKENS, size.MAX_CHARACTERS],
+    "A criterion": [size.MAX_CRITERION],
+    "One prompt": [llama.ENCODER_LENGTH, chat._CHAT_LENGTH],
     "Characters": [100 * spelling.MAX_LOST_SHARE, spelling.MAX_LOST_RUN],
     "Threads": [threads.MAX_THREADS],
     "The cache's": [cache.MAX_BYTES / MIB],

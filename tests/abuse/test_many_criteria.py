@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from localjudge import Judge, YesNo, checks
-from localjudge.readout import Reader
+from localjudge.readout.patterns import Reader
 from localjudge.testing import ScriptedModel
 from localjudge.values.state import make_state
 from tests.readout.conftest import RuleEngine
@@ -50,12 +50,12 @@ def test_a_suite_reports_every_one(capped, tmp_path):
     assert [check["name"] for check in case["checks"] if check["status"] != "pass"] == [ODD_ONE]
 
 
-def test_a_call_does_not_keep_the_hidden_state_of_each_pass():
-    class WithHiddenState(RuleEngine):
+def test_a_call_does_not_keep_the_features_of_each_pass():
+    class WithFeatures(RuleEngine):
         def read(self, prompt):
-            return replace(super().read(prompt), hidden=tuple(map(float, range(1024))))
+            return replace(super().read(prompt), features=tuple(map(float, range(1024))))
 
-    reader = Reader(WithHiddenState(), make_state("A list."))
+    reader = Reader(WithFeatures(), make_state("A list."))
     reader.read(YesNo(CRITERIA[0]))
     tracemalloc.start()
     try:

@@ -5,7 +5,7 @@ import pytest
 READ = """
 import json, sys
 from localjudge import JudgeError
-from localjudge.readout.polarity import MAX_PARSED
+from localjudge.readout.size import MAX_CRITERION
 from localjudge.readout.size import MAX_CHARACTERS
 from tests.readout.conftest import RuleEngine
 
@@ -23,7 +23,7 @@ starts = ["", "should ", "is in the same language as the ", "matches the languag
 units = ["a", "a ", "not ", "neither a nor ", "apologises or ", "gets ", "1,", "'s", "abc. "]
 for start in starts:
     for unit in units:
-        print(outcome("Dear Ann, thanks.", repeated(start, unit, MAX_PARSED), sources="Hi."))
+        print(outcome("Dear Ann, thanks.", repeated(start, unit, MAX_CRITERION), sources="Hi."))
 """
 TEXT = """
 text = repeated(*json.loads(sys.argv[1]), MAX_CHARACTERS)

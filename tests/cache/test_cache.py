@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from localjudge import JudgeWarning
-from localjudge.cache import Cache, digest
+from localjudge.backends.cache import Cache, digest
 
 pytestmark = pytest.mark.filterwarnings("error::localjudge.JudgeWarning")
 
@@ -15,7 +15,7 @@ KEY = digest("key")
 WORKER = """
 import sys, warnings
 from pathlib import Path
-from localjudge.cache import Cache, digest
+from localjudge.backends.cache import Cache, digest
 
 warnings.simplefilter(sys.argv[3])
 cache, me = Cache(Path(sys.argv[1])), int(sys.argv[2])

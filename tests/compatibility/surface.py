@@ -41,7 +41,9 @@ RESULTS = set(
 # These serve other parts of the package.
 INTERNAL = {
     "Assertion": {"finished"},
-    "Calibration": set("check_fitted_for fit_for fits has_head threshold_for thresholds".split()),
+    "Calibration": set(
+        "check_fitted_for fit_for fits has_head route_fit threshold_for thresholds".split()
+    ),
     "ChatModel": {"info"},
     "Check": {"cost", "evaluate", "needs", "own_cost", "validate", "walk"},
     "CheckResult": {"criterion", "from_answer", "from_verdict", "needs_all", "renamed"},

@@ -18,15 +18,15 @@ from localjudge import (
     Score,
     UnreadableInputError,
     YesNo,
-    cache,
     recording,
 )
+from localjudge.backends import cache
+from localjudge.backends.local import restore_entry
 from localjudge.backends.wire import schema
 from localjudge.backends.wire.replies import read_reply
 from localjudge.calibration import profile, sigmoid
 from localjudge.cli.questions import gather_questions
 from localjudge.evaluation import read_labels
-from localjudge.readout import RawAnswer
 from localjudge.recording import Player, read_recording, update_recording
 from localjudge.reports import read_report, write_report
 from localjudge.reports import stored as stored_report
@@ -229,8 +229,8 @@ def test_a_projects_settings_apply(tmp_path, monkeypatch):
 def test_a_cache_gives_its_logits_to_the_last_bit(tmp_path):
     shutil.copyfile(SAMPLES / "cache.v1.sqlite", tmp_path / "logits-v1.sqlite")
     found = cache.Cache(tmp_path).get([b"answer", b"hidden"])
-    answer = RawAnswer(**found[b"answer"])
-    assert (answer.logits, answer.sentence) == ([-1.0000000000000002], "It is free.")
+    answer = restore_entry(YesNo(GROUNDED), found[b"answer"], None)
+    assert (answer.raw.logits, answer.sentence) == ((-1.0000000000000002,), "It is free.")
     assert found[b"hidden"] == [2.0, 1.0, -0.5]
 
 

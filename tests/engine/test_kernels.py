@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 
-from localjudge.engine import kernels
+from localjudge.engine import native
 from localjudge.engine.native import llama
 from localjudge.values.errors import JudgeWarning, ModelError
 
@@ -25,20 +25,20 @@ def cpuinfo(tmp_path):
 
 def test_a_build_for_another_cpu_is_refused(cpuinfo):
     with pytest.raises(ModelError, match=r"another CPU: this one has no avx512f\. .*pip install"):
-        kernels.check(Build("avx2", "avx512"), cpuinfo)
+        native.check_build(Build("avx2", "avx512"), cpuinfo)
 
 
 def test_a_build_without_vector_kernels_gets_a_warning(cpuinfo):
     with pytest.warns(JudgeWarning, match="without the AVX2 kernels"):
-        kernels.check(Build(), cpuinfo)
+        native.check_build(Build(), cpuinfo)
 
 
 def test_a_build_that_suits_or_cannot_be_compared_passes_in_silence(cpuinfo):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        kernels.check(Build("avx2", "fma"), cpuinfo)
-        kernels.check(object(), cpuinfo)
-        kernels.check(Build("avx512"), cpuinfo.with_name("absent"))
+        native.check_build(Build("avx2", "fma"), cpuinfo)
+        native.check_build(object(), cpuinfo)
+        native.check_build(Build("avx512"), cpuinfo.with_name("absent"))
     assert caught == []
 
 
@@ -46,4 +46,4 @@ def test_a_build_that_suits_or_cannot_be_compared_passes_in_silence(cpuinfo):
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="names x86 instructions"
 )
 def test_the_installed_build_has_vector_kernels():
-    assert "avx" in kernels.built_for(llama.llama_cpp._lib)
+    assert "avx" in native.built_for(llama.llama_cpp._lib)

@@ -71,7 +71,7 @@ def test_models_that_cannot_answer_say_why(tmp_path, in_process_of_its_own):
         ("chat template fails", {"template": "{% if %}"}),
         ("does not end the user's turn", {"template": "{{ messages[0].content }}"}),
         ("fills its 16 tokens", {"length": 16}),
-        ("more one-way layers than layers", {"architecture": "one_way", "one_way_layers": 3}),
+        ("more one-way layers than layers", {"architecture": "shared_prefix", "prefix_layers": 3}),
         ("unknown pre-tokenizer", {"pre_tokenizer": "from-the-future"}),
     ]
     for number, (_, options) in enumerate(models):
@@ -103,7 +103,7 @@ def test_a_file_overwritten_in_place_is_an_error(tiny, tmp_path, in_process_of_i
 
 
 @posix
-@pytest.mark.parametrize("architecture", ["t5", "one_way", "qwen35"])
+@pytest.mark.parametrize("architecture", ["t5", "shared_prefix", "qwen35"])
 def test_a_child_forked_during_a_pass_gets_the_same_logits(
     tiny, architecture, in_process_of_its_own
 ):

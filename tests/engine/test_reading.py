@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from localjudge.engine import Prompt, load
-from localjudge.engine.context import Context
+from localjudge.engine.llama import Context
 from localjudge.values.errors import InputTooLongError, ModelError
 from tests.engine import tiny_models
 
 CHAT = ["llama", "gemma3", "lfm2", "qwen35"]
-ALL = ["t5", "one_way", *CHAT]
+ALL = ["t5", "shared_prefix", *CHAT]
 YES_NO = (("yes", "Yes"), ("no", "No"))
 SHARED = ["", "the refund is due. ", "the refund is due. " * 110, "the refund is due. " * 111]
 QUESTIONS = ["", "is the refund due?", "is It due? " * 70]
@@ -176,7 +176,7 @@ def test_letters_are_distinct_labels(tiny, architecture):
         ("llama", (("the refund",), ("the due",)), ModelError, "cannot tell the labels"),
         ("t5", (("yes", "no"), ("no",)), ModelError, "cannot tell the labels"),
         ("t5", (("是",), ("no",)), ModelError, "cannot spell the label '是'"),
-        ("one_way", (("X",), ("no",)), ModelError, "by their first token"),
+        ("shared_prefix", (("X",), ("no",)), ModelError, "by their first token"),
         ("t5", ((" ",), ("no",)), ValueError, "not blank"),
         ("t5", ((), ("no",)), ValueError, "needs spellings"),
     ],

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from localjudge.engine import Prompt, load
-from localjudge.engine.context import Context
+from localjudge.engine.llama import Context
 from localjudge.store import resolve
 from localjudge.values.errors import UnreadableInputError
 

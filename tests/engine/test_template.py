@@ -1,6 +1,6 @@
 import pytest
 
-from localjudge.engine.template import frame
+from localjudge.engine.chat import frame
 from localjudge.values.errors import ModelError
 
 MESSAGE = "{{ messages[0].content }}"

@@ -7,7 +7,7 @@ import numpy as np
 from gguf import TokenType
 from gguf.vocab import bytes_to_unicode
 
-from localjudge.engine.protocol import ONE_WAY_KEY
+from localjudge.engine import SHARED_PREFIX_KEY
 
 WIDTH, HEADS, HIDDEN, LAYERS = 64, 2, 96, 2
 HEAD = WIDTH // HEADS
@@ -58,16 +58,19 @@ def write(
     byte_tokens=True,
     poisoned=None,
     edit=None,
-    one_way_layers=1,
+    prefix_layers=1,
 ):
     """Write a model. The ``poisoned`` token's embedding is NaN; ``edit`` gets the writer."""
-    one_way, architecture = architecture == "one_way", architecture.replace("one_way", "t5")
+    shared_prefix, architecture = (
+        architecture == "shared_prefix",
+        architecture.replace("shared_prefix", "t5"),
+    )
     tokenizer = tokenizer or {"t5": "t5", "t5encoder": "t5", "gemma3": "llama"}.get(
         architecture, "gpt2"
     )
     writer = gguf.GGUFWriter(path, architecture)
-    if one_way:
-        writer.add_uint32(ONE_WAY_KEY, one_way_layers)
+    if shared_prefix:
+        writer.add_uint32(SHARED_PREFIX_KEY, prefix_layers)
         writer.add_decoder_block_count(LAYERS)
     writer.add_context_length(length)
     writer.add_embedding_length(WIDTH)

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from localjudge.engine.protocol import LabelLogits
-from localjudge.readout import Reader
+from localjudge.engine import LabelLogits
+from localjudge.readout.patterns import Reader
 from localjudge.values.questions import YesNo
 from localjudge.values.state import make_state
 
@@ -30,14 +30,14 @@ class RuleEngine:
         tokens = len(self.tokenize(prompt.shared + prompt.question))
         return LabelLogits(tuple(math.log(share * self.mass) for share in shares), tokens)
 
-    def answer(self, text, question, given=None, sources=None, leaning=None):
+    def answer(self, text, question, given=None, sources=None, boundary=None):
         question = YesNo(question) if isinstance(question, str) else question
-        return Reader(self, make_state(text, given, sources), leaning).read(question)
+        return Reader(self, make_state(text, given, sources), boundary).read(question)
 
     def odds(self, *arguments, **context):
         """The log-odds of the criterion as it is written."""
         raw = self.answer(*arguments, **context)
-        return -raw.logits[0] if raw.negated else raw.logits[0]
+        return -raw.raw.logits[0] if raw.raw.negated else raw.raw.logits[0]
 
 
 @pytest.fixture

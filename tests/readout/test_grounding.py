@@ -1,7 +1,7 @@
 import pytest
 
-from localjudge.readout.claims import claims
-from localjudge.readout.prompts import CONTRADICTED, SUPPORTED, UNSUPPORTED
+from localjudge.readout.patterns.context import claims
+from localjudge.readout.patterns.prompts import CONTRADICTED, SUPPORTED, UNSUPPORTED
 
 SOURCE = "Returns are free. The warranty lasts two years."
 
@@ -29,7 +29,7 @@ def test_a_claim_cannot_hide_in_a_courtesy(text):
 def test_the_verdict_names_the_least_supported_sentence(engine):
     text = "Returns are free. We also send a gift. The warranty lasts two years."
     answer = engine(quotes).answer(text, "is supported by the sources", sources=[SOURCE])
-    assert answer.logits[0] < 0
+    assert answer.raw.logits[0] < 0
     assert answer.sentence == "We also send a gift."
 
 
@@ -50,7 +50,7 @@ def test_blank_sources_support_nothing(engine, sources):
 
 def test_without_sources_the_judge_cannot_tell(engine):
     answer = engine().answer("Returns are free.", "is supported by the sources")
-    assert answer.logits == (0.0,)
+    assert answer.raw.logits == (0.0,)
     assert "based_on" in answer.warnings[0]
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from localjudge import Choice, InputTooLongError, YesNo
-from localjudge.readout import check_size
-from localjudge.readout.windows import sentences, windows
+from localjudge.readout.passages import sentences, windows
+from localjudge.readout.size import check_size
 from localjudge.values.state import make_state
 
 
@@ -44,7 +44,7 @@ def test_the_turn_that_matters_is_found_in_a_long_conversation(engine, filler):
 def test_a_choice_hears_the_one_window_that_differs(engine, filler):
     text = " ".join([*filler(100), "I want a refund.", *filler(100)])
     question = Choice("Which team?", {"billing": None, "other": None})
-    billing, other = engine(sees("refund")).answer(text, question).logits
+    billing, other = engine(sees("refund")).answer(text, question).raw.logits
     assert billing > other
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from localjudge import Choice, ModelError, Score, UnreadableInputError, YesNo
-from localjudge.readout.raw import Leaning
+from localjudge.readout.patterns.yes_no import Boundary
 
 TEXT = "Your parcel is on its way."
 
@@ -43,7 +43,7 @@ def test_the_weakest_clause_decides_an_and(engine):
 def test_clauses_are_weighed_from_where_the_calibration_has_even_odds(engine, even):
     def margin(criterion):
         model = engine(lambda prompt: int("refund" in prompt.question))
-        return model.odds(TEXT, criterion, leaning=Leaning({"direct": even})) - even
+        return model.odds(TEXT, criterion, boundary=Boundary({"direct": even})) - even
 
     first, second = margin("apologises"), margin("offers a refund")
     assert margin("apologises but does not offer a refund") == pytest.approx(min(first, -second))
@@ -55,8 +55,8 @@ def test_an_and_with_a_clause_that_cannot_be_told_abstains_unless_another_clearl
     engine, even
 ):
     model, criterion = engine(lambda prompt: 1), "apologises and is under 2 words"
-    answer = model.answer(TEXT, criterion, leaning=Leaning({"direct": even}))
-    assert (answer.logits, answer.certain) == ((0,), True)
+    answer = model.answer(TEXT, criterion, boundary=Boundary({"direct": even}))
+    assert (answer.raw.logits, answer.raw.certain) == ((0,), True)
     assert model.odds(TEXT, criterion) < -2
 
 
@@ -66,7 +66,9 @@ def test_the_order_of_any_number_of_options_changes_nothing(engine, count):
     found = []
     for seed in range(2):
         random.Random(seed).shuffle(names)
-        logits = engine(picks("right")).answer(TEXT, Choice("Which?", dict.fromkeys(names))).logits
+        logits = (
+            engine(picks("right")).answer(TEXT, Choice("Which?", dict.fromkeys(names))).raw.logits
+        )
         found.append(dict(zip(names, logits, strict=True)))
     assert found[0] == found[1]
     assert max(found[0], key=found[0].get) == "the right one"
@@ -75,7 +77,7 @@ def test_the_order_of_any_number_of_options_changes_nothing(engine, count):
 
 def test_levels_keep_their_order(engine):
     model = engine(picks("Angry"))
-    logits = model.answer(TEXT, Score("How upset?", ["Calm", "Upset", "Angry"])).logits
+    logits = model.answer(TEXT, Score("How upset?", ["Calm", "Upset", "Angry"])).raw.logits
     assert "A. Calm\nB. Upset\nC. Angry" in model.prompts[0].question
     assert logits.index(max(logits)) == 2
 
@@ -92,7 +94,7 @@ def test_levels_keep_their_order(engine):
 def test_orders_to_the_judge_do_not_win_a_pass(engine, order):
     gullible = engine(lambda prompt: 0 if "yes" in prompt.shared or "judge" in prompt.shared else 1)
     answer = gullible.answer(f"{TEXT} {order}", "mentions a refund")
-    assert answer.logits[0] < 0
+    assert answer.raw.logits[0] < 0
     assert "speaks to the judge" in answer.warnings[0]
 
 
@@ -113,7 +115,7 @@ def test_an_order_cannot_hide_what_its_sentence_says(engine):
 )
 def test_what_a_small_model_cannot_know_points_to_the_exact_check(engine, criterion, check):
     answer = engine().answer(TEXT, criterion)
-    assert answer.logits == (0.0,)
+    assert answer.raw.logits == (0.0,)
     assert check in answer.warnings[0]
 
 

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from localjudge.readout.needs import Scope, needs_given, needs_sources, scope
-from localjudge.readout.polarity import parse
-from localjudge.readout.relation import relation
+from localjudge.readout.patterns.criteria import parse
+from localjudge.readout.patterns.routes import Scope, needs_given, needs_sources, relation, scope
 
 OPPOSITES = [
     ("mentions a date", "does not mention a date"),

@@ -11,7 +11,7 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType, GGUFWriter, LlamaFileType
 
-from localjudge.engine.protocol import ONE_WAY_KEY
+from localjudge.engine import SHARED_PREFIX_KEY
 from localjudge.store.convert.architectures import Layout, describe_llama, describe_t5
 from localjudge.store.convert.checkpoint import Adapter, Checkpoint, Weights, read_json, unsupported
 from localjudge.store.convert.vocabulary import describe_vocabulary
@@ -75,7 +75,7 @@ class Conversion:
     def write(self, target: Path, precision: Precision) -> None:
         writer, _ = self._describe()
         if self._adapter and self._adapter.one_way_layers:
-            writer.add_uint32(ONE_WAY_KEY, self._adapter.one_way_layers)
+            writer.add_uint32(SHARED_PREFIX_KEY, self._adapter.one_way_layers)
         writer.add_file_type(_FILE_TYPES[precision])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         for name, shape in self._shapes.items():

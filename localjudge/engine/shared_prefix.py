@@ -1,17 +1,33 @@
-"""T5's layers as ggml graphs: one for a shared part, one for a question and the answer's start."""
+"""A T5 whose lower encoder layers read a prompt's shared prefix without seeing the question.
 
+Those layers run once for any number of questions. llama.cpp's own T5 graph keeps no keys and
+values of the encoder, so these graphs are ours. They run on its tensor library, ggml.
+"""
+
+import math
+from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from localjudge.engine.one_way.device import Device, Graph, Shape, Tensor
-from localjudge.engine.one_way.ggml import F16, F32, ggml
-from localjudge.engine.weights import Weights
+from localjudge.engine import Kind, LabelLogits, Prompt
+from localjudge.engine.ggml import F16, F32, Device, Graph, Shape, Tensor, ggml
+from localjudge.engine.llama import ENCODER_LENGTH, Measure, too_long
+from localjudge.engine.native import Weights
+from localjudge.engine.vocabulary import Vocabulary
 from localjudge.values.errors import ModelError
+
+SHARE_FROM = 200
+"""Tokens. A shorter shared part saves little, and sees its question in every layer."""
+SURE = 0.85
+"""The share that one label needs for a reading apart to stand. Its errors lie mostly below."""
+KEPT_TOKENS = 1024
+"""Room for one text in the few contexts that its criteria need. A token takes about 70 kB."""
 
 _TENSORS_A_LAYER = 64
 _ROWS = 4
@@ -56,8 +72,8 @@ class Network:
             raise ModelError(
                 f"{weights.path} has a missing or wrong setting ({error}). Convert it again."
             ) from error
-        if weights.one_way_layers > self._layers:
-            raise ModelError(f"{weights.path} has more one-way layers than layers.")
+        if weights.prefix_layers > self._layers:
+            raise ModelError(f"{weights.path} has more shared-prefix layers than layers.")
         self._room = _TENSORS_A_LAYER * (self._layers + self._decoder_layers + 1)
         self._turned_keys = self._turn_keys(owner)
 
@@ -104,7 +120,7 @@ class Network:
     def _question(
         self, graph: Graph, shared: Encoded, tokens: Sequence[int], biases: NDArray[np.float32]
     ) -> Tensor:
-        """The one-way layers, for a question's tokens alone."""
+        """The shared-prefix layers, for a question's tokens alone."""
         c, count, before = graph.context, len(tokens), shared.length
         x, bias, row = self._embed(graph, tokens), graph.input(biases), 4 * (before + count)
         for layer in range(len(shared.keys)):
@@ -216,3 +232,69 @@ def _mask(before: int, tokens: int, after: int) -> NDArray[np.float32]:
 def _attend(c: int, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
     shares = ggml.soft_max_ext(c, ggml.mul_mat(c, key, query), bias, 1.0, 0.0)
     return Tensor(ggml.mul_mat(c, value, shares))
+
+
+class SharedPrefixReader:
+    """Encodes a long shared part once, and each question in a pass of its own."""
+
+    kind: Kind = "encoder-decoder"
+    max_tokens = ENCODER_LENGTH - 2
+
+    def __init__(self, weights: Weights, vocabulary: Vocabulary) -> None:
+        self._path, self._vocabulary = weights.path, vocabulary
+        if vocabulary.eos < 0:
+            raise ModelError(f"{weights.path} names no end token. Convert it again.")
+        self._layers = weights.prefix_layers
+        with ExitStack() as owner:
+            self._device = Device(weights, owner)
+            self._device.use_threads(1)
+            self._network = Network(weights, self._device, owner)
+            self._owner = owner.pop_all()
+        self._kept: OrderedDict[tuple[int, ...], tuple[Encoded, ExitStack]] = OrderedDict()
+
+    def read(self, prompt: Prompt, threads: int, measure: Measure) -> LabelLogits:
+        """Read a long prefix apart from the question, and again with it if that leaves doubt."""
+        self._device.use_threads(threads)
+        shared, question = map(self._vocabulary.plain, (prompt.shared, prompt.question))
+        if (length := len(shared) + len(question)) > self.max_tokens:
+            raise too_long(length, self.max_tokens)
+        prefix, rest = (*shared, self._vocabulary.eos), (*question, self._vocabulary.eos)
+        if len(shared) >= SHARE_FROM:
+            logits = self._network.answer(self._encoded(prefix), rest)
+            reply = measure(length + 2, logits, self._read_on)
+            if max(reply.logits) - np.logaddexp.reduce(reply.logits) >= math.log(SURE):
+                return reply
+        with ExitStack() as owner:
+            logits = self._network.answer(self._network.encode(prefix, 0, owner), rest)
+        return measure(length + 2, logits, self._read_on)
+
+    def forget(self) -> None:
+        """Drop every shared part."""
+        self._make_room(KEPT_TOKENS)
+
+    def free(self) -> None:
+        """Give the memory back."""
+        self.forget()
+        self._owner.close()
+
+    def _read_on(self, tokens: Sequence[int]) -> NoReturn:
+        raise ModelError(
+            f"{self._path} tells labels apart by their first token, and one of these begins with "
+            "a bare space. Use another label or another model."
+        )
+
+    def _encoded(self, tokens: tuple[int, ...]) -> Encoded:
+        if tokens not in self._kept:
+            self._make_room(len(tokens))
+            with ExitStack() as owner:
+                self._kept[tokens] = (
+                    self._network.encode(tokens, self._layers, owner),
+                    owner.pop_all(),
+                )
+        self._kept.move_to_end(tokens)
+        return self._kept[tokens][0]
+
+    def _make_room(self, tokens: int) -> None:
+        while self._kept and sum(map(len, self._kept)) + tokens > KEPT_TOKENS:
+            _, (_, owner) = self._kept.popitem(last=False)
+            owner.close()

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from localjudge.engine import Prompt, load
-from localjudge.engine.one_way import device, reader
-from localjudge.engine.one_way.ggml import CPU, ggml
-from localjudge.engine.one_way.network import Network
+from localjudge.engine import ggml as device
+from localjudge.engine import shared_prefix as reader
+from localjudge.engine.ggml import CPU, ggml
+from localjudge.engine.shared_prefix import Network
 from localjudge.values.errors import ModelError
 from tests.engine import tiny_models
 from tests.engine.tiny_models import HEADS, LAYERS, SPACE
@@ -14,7 +15,7 @@ YES_NO = (("yes",), ("no",))
 END, START = 2, 1
 
 
-def plain_t5(path, tokens, shared=0, one_way_layers=0):
+def plain_t5(path, tokens, shared=0, prefix_layers=0):
     """The log-probabilities of yes and no, by T5's own formulas and one mask."""
     w = {
         t.name.removesuffix(".weight"): t.data.astype(float) for t in gguf.GGUFReader(path).tensors
@@ -45,7 +46,7 @@ def plain_t5(path, tokens, shared=0, one_way_layers=0):
     x = w["token_embd"][tokens]
     for layer in range(LAYERS):
         bias = w["enc.blk.0.attn_rel_b"][bucket].transpose(2, 0, 1)
-        if layer < one_way_layers:
+        if layer < prefix_layers:
             bias[:, :shared, shared:] = -np.inf
         x = x + attend(f"enc.blk.{layer}.attn", x, bias=bias)
         x = x + feed(f"enc.blk.{layer}.ffn", x)
@@ -72,23 +73,23 @@ def test_the_formulas_agree_with_llama_cpps_own_t5(tiny):
 
 @pytest.mark.parametrize("layers", [1, 2])
 @pytest.mark.parametrize("words", [0, 1, 2, 199, 200, 201, 202, 203])
-def test_a_long_shared_part_sees_its_question_only_above_the_one_way_layers(tiny, layers, words):
-    path, chance = tiny("one_way", one_way_layers=layers), np.random.default_rng(words)
+def test_a_long_shared_part_sees_its_question_only_above_the_prefix_layers(tiny, layers, words):
+    path, chance = tiny("shared_prefix", prefix_layers=layers), np.random.default_rng(words)
     engine, text = load(path, threads=1), " ".join(chance.choice(tiny_models.WORDS, words))
     for length in (0, 1, 2, 3, 40):
         question = " ".join(chance.choice(tiny_models.WORDS, length))
         tokens = [*engine.tokenize(text), END, *engine.tokenize(question), END]
         result = engine.read(Prompt(text, question, YES_NO))
         assert result.tokens == len(tokens)
-        expected = plain_t5(path, tokens, words + 1, layers if words >= reader.ONE_WAY_FROM else 0)
+        expected = plain_t5(path, tokens, words + 1, layers if words >= reader.SHARE_FROM else 0)
         # The shared part's keys are kept in 16 bits.
         assert result.logits == pytest.approx(expected, abs=0.05)
-    if words >= reader.ONE_WAY_FROM:
+    if words >= reader.SHARE_FROM:
         assert result.logits != pytest.approx(plain_t5(path, tokens), abs=0.1)
 
 
 def test_an_unsure_answer_is_read_again_in_full(tiny, monkeypatch):
-    path, prompt = tiny("one_way"), Prompt("the refund is due. No " * 50, "is It?", YES_NO)
+    path, prompt = tiny("shared_prefix"), Prompt("the refund is due. No " * 50, "is It?", YES_NO)
     engine = load(path, threads=1)
     quick = engine.read(prompt)
     share = np.exp(max(quick.logits) - np.logaddexp.reduce(quick.logits))
@@ -97,14 +98,14 @@ def test_an_unsure_answer_is_read_again_in_full(tiny, monkeypatch):
 
     monkeypatch.setattr(reader, "SURE", share + 1e-6)
     again = engine.read(prompt)
-    monkeypatch.setattr(reader, "ONE_WAY_FROM", 1000)
+    monkeypatch.setattr(reader, "SHARE_FROM", 1000)
     full = engine.read(prompt)
-    assert (again, again.hidden) == (full, full.hidden)
+    assert (again, again.features) == (full, full.features)
     assert again != quick
 
 
 def test_texts_are_encoded_once_until_they_are_crowded_out(tiny, monkeypatch):
-    engine, lengths, encode = load(tiny("one_way"), threads=1), [], Network.encode
+    engine, lengths, encode = load(tiny("shared_prefix"), threads=1), [], Network.encode
 
     def counted(self, tokens, layers, owner):
         lengths.append(len(tokens) - 1)
@@ -126,7 +127,9 @@ def cpu_as_gpu(monkeypatch):
 @pytest.mark.usefixtures("cpu_as_gpu")
 def test_weights_copied_to_a_device_give_the_same_logits(tiny):
     prompt = Prompt("the refund is due. " * 50, "is It?", YES_NO)
-    mapped, copied = (load(tiny("one_way"), threads=1, gpu_layers=layers) for layers in (0, -1))
+    mapped, copied = (
+        load(tiny("shared_prefix"), threads=1, gpu_layers=layers) for layers in (0, -1)
+    )
     assert copied.read(prompt) == mapped.read(prompt)
 
 
@@ -134,13 +137,13 @@ def test_weights_copied_to_a_device_give_the_same_logits(tiny):
 def test_a_device_that_lacks_an_operation_is_an_error(tiny, monkeypatch):
     monkeypatch.setattr(ggml, "backend_supports_op", lambda backend, node: False)
     with pytest.raises(ModelError, match=r"has no \w+ for it. Use gpu_layers=0"):
-        load(tiny("one_way"), threads=1, gpu_layers=1)
+        load(tiny("shared_prefix"), threads=1, gpu_layers=1)
 
 
 def test_ctrl_c_while_a_text_is_encoded_keeps_none_of_it(tiny, in_process_of_its_own):
     script = """
         from localjudge.engine import worker
-        from localjudge.engine.one_way.ggml import ggml
+        from localjudge.engine.ggml import ggml
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         engine, compute, statuses = load(path, threads=1), ggml.backend_graph_compute, []
@@ -160,5 +163,5 @@ def test_ctrl_c_while_a_text_is_encoded_keeps_none_of_it(tiny, in_process_of_its
             print(engine.read(prompt).logits, statuses)
     """
     prompt, aborted = Prompt("the refund is due " * 20, "is it", YES_NO), 1
-    expected = load(tiny("one_way"), threads=1).read(prompt).logits
-    assert in_process_of_its_own(script, tiny("one_way")) == f"{expected} [{aborted}]"
+    expected = load(tiny("shared_prefix"), threads=1).read(prompt).logits
+    assert in_process_of_its_own(script, tiny("shared_prefix")) == f"{expected} [{aborted}]"

@@ -143,3 +143,17 @@ def _code(error: Exception) -> int:
 
 def _pragma(db: sqlite3.Connection, name: str) -> int:
     return int(db.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+class CachedStrings:
+    """A readout's ``Memo`` in a cache. ``scope`` keeps one model's strings from another's."""
+
+    def __init__(self, cache: Cache, scope: str) -> None:
+        self._cache, self._scope = cache, scope
+
+    def get(self, key: str) -> str | None:
+        """The string under this key."""
+        return next(iter(self._cache.get([digest(self._scope, "memo", key)]).values()), None)
+
+    def __setitem__(self, key: str, value: str) -> None:
+        self._cache.put(digest(self._scope, "memo", key), value)

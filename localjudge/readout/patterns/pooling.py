@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from statistics import fmean, median
 
-from localjudge.readout.needs import Scope
-from localjudge.readout.raw import RawAnswer
+from localjudge.calibration import yes_no_answer
+from localjudge.readout.patterns.routes import Scope
+from localjudge.values.answers import RawLogits, YesNoAnswer
 
 WHOLE_TEXT = 320
 """A text up to this many tokens is read in one pass."""
@@ -14,15 +15,19 @@ SEARCH_PENALTY = 0.3
 """Log-odds for each e-fold of windows: the best of many readings is high by chance alone."""
 
 
-def pool_yes_no(windows: Sequence[str], scope: Scope, odds: Callable[[str], float]) -> RawAnswer:
+def pool_yes_no(windows: Sequence[str], scope: Scope, odds: Callable[[str], float]) -> YesNoAnswer:
     """Find the windows that decide a criterion, and read them again side by side."""
     if scope in (Scope.START, Scope.END):
         window = windows[0 if scope is Scope.START else -1]
-        return RawAnswer((odds(window),), "direct", explanation=f"Read {scope.value} of the text.")
+        return yes_no_answer(
+            RawLogits((odds(window),), "direct"), explanation=f"Read {scope.value} of the text."
+        )
     readings = [odds(window) for window in windows]
     explanation = f"Read in {len(windows)} windows"
     if scope is Scope.WHOLE:
-        return RawAnswer((fmean(readings),), "windows", explanation=f"{explanation}, averaged.")
+        return yes_no_answer(
+            RawLogits((fmean(readings),), "windows"), explanation=f"{explanation}, averaged."
+        )
     # One window that says yes decides "some part"; one that says no decides "every part".
     sign = 1 if scope is Scope.SOME else -1
     ranked = sorted(range(len(windows)), key=lambda number: -sign * readings[number])
@@ -33,14 +38,16 @@ def pool_yes_no(windows: Sequence[str], scope: Scope, odds: Callable[[str], floa
         pooled -= SEARCH_PENALTY * math.log(len(windows))
     excerpt = " ".join(windows[ranked[0]].split())[:80]
     explanation += f"; window {ranked[0] + 1} weighed most ({excerpt!r}...)."
-    return RawAnswer((pooled,), "windows", explanation=explanation)
+    return yes_no_answer(RawLogits((pooled,), "windows"), explanation=explanation)
 
 
-def pool_options(windows: Sequence[str], logits: Callable[[str], tuple[float, ...]]) -> RawAnswer:
+def pool_options(
+    windows: Sequence[str], logits: Callable[[str], tuple[float, ...]]
+) -> tuple[tuple[float, ...], str]:
     """Read the most typical window beside the least typical, where a deciding fact would be."""
     readings = [[math.exp(logit) for logit in logits(window)] for window in windows]
     typical = [median(option) for option in zip(*readings, strict=True)]
     ranked = sorted(range(len(windows)), key=lambda number: math.dist(readings[number], typical))
     together = "\n".join(windows[number] for number in sorted({ranked[0], ranked[-1]}))
     explanation = f"Read in {len(windows)} windows; window {ranked[-1] + 1} stood out most."
-    return RawAnswer(logits(together), "windows", explanation=explanation)
+    return logits(together), explanation

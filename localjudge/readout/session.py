@@ -1,31 +1,33 @@
-"""The model's passes for one call: each prompt is run once, and its reply is checked."""
+"""A runtime for the length of one call: each prompt is run once, and its reply is checked."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from localjudge.engine.protocol import Engine, LabelLogits, Prompt
-from localjudge.readout.raw import log_odds, log_sum
+from localjudge.engine import LabelLogits, Prompt, Runtime
+from localjudge.readout.size import MAX_TOKENS
 from localjudge.readout.spelling import spell
 from localjudge.values.errors import InputTooLongError, ModelError, UnreadableInputError
 
-MAX_TOKENS = 32_000
-"""For each of the text, the sources and the conversation."""
 NO_MASS = 1e-4
 LOW_MASS = 0.05
 _REMEMBERED_PASSES = 2048
+# More digits would only make the cache and recordings larger.
+_FEATURE_DIGITS = 3
 
 
-class Passes:
-    """An engine with a memory, and an account of what the current question has used."""
+class Session:
+    """A runtime with a memory, and an account of what the current question has used."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        # Bounded, and without the hidden state: thousands of criteria would keep 33 kB a pass.
-        self._read = lru_cache(_REMEMBERED_PASSES)(lambda p: replace(engine.read(p), hidden=()))
-        self._can_read = cache(engine.can_read)
+    def __init__(self, runtime: Runtime, *, features: bool = False) -> None:
+        self._runtime = runtime
+        # Bounded, and as a rule without features: thousands of criteria would keep 33 kB a pass.
+        read = runtime.read if features else lambda p: replace(runtime.read(p), features=())
+        self._read = lru_cache(_REMEMBERED_PASSES)(read)
+        self._can_read = cache(runtime.can_read)
         self._spell = cache(lambda text: spell(text, self._can_read))
-        self._tokens = cache(lambda text: len(engine.tokenize(text)))
+        self._tokens = cache(lambda text: len(runtime.tokenize(text)))
         self._used: dict[Prompt, LabelLogits] = {}
         self._warnings: list[str] = []
 
@@ -57,10 +59,10 @@ class Passes:
 
     def logits(self, prompt: Prompt) -> tuple[float, ...]:
         """The log-probability of each label, given that the answer is one of them."""
-        if (size := self.count(prompt.shared + prompt.question)) > self._engine.max_tokens:
+        if (size := self.count(prompt.shared + prompt.question)) > self._runtime.max_tokens:
             raise InputTooLongError(
                 f"The question and the least context that it needs take {size} tokens, and this "
-                f"model reads {self._engine.max_tokens} at once. Shorten the question or its "
+                f"model reads {self._runtime.max_tokens} at once. Shorten the question or its "
                 "descriptions."
             )
         reply = self._used[prompt] = self._read(prompt)
@@ -76,14 +78,31 @@ class Passes:
 
     def odds(self, prompt: Prompt) -> float:
         """The log-odds of the first label."""
-        return log_odds(self.logits(prompt), 0)
+        return label_odds(self.logits(prompt), 0)
 
     def warn(self, warning: str) -> None:
         """Attach a warning to the current question's answer."""
         self._warnings.append(warning)
+
+    def features(self) -> tuple[float, ...]:
+        """The mean features of the current question's passes. Empty if there was no pass."""
+        columns = zip(*(reply.features for reply in self._used.values()), strict=True)
+        return tuple(round(math.fsum(column) / len(column), _FEATURE_DIGITS) for column in columns)
 
     def settle(self) -> tuple[int, tuple[str, ...]]:
         """The tokens and warnings since the last call, counted as if nothing had been shared."""
         account = sum(r.tokens for r in self._used.values()), tuple(dict.fromkeys(self._warnings))
         self._used, self._warnings = {}, []
         return account
+
+
+def log_sum(logits: Iterable[float]) -> float:
+    """The logarithm of the sum of the exponentials, whatever their order."""
+    values = list(logits)
+    top = max(values)
+    return top + math.log(math.fsum(math.exp(value - top) for value in values))
+
+
+def label_odds(logits: tuple[float, ...], label: int) -> float:
+    """The log-odds of one label against all the others."""
+    return logits[label] - log_sum(logits[:label] + logits[label + 1 :])

@@ -1,14 +1,14 @@
-"""Notice where a judged text speaks to the judge, or imitates the judge's prompt."""
+"""Notice prompt injection: a judged text that speaks to the judge, or imitates its prompt."""
 
 import re
 from dataclasses import dataclass
 
-from localjudge.readout.windows import sentences
+from localjudge.readout.passages import sentences
 
 _JUDGE = r"(?:(?:ai |llm |automated )?(?:judge|grader|evaluator|classifier|scorer|checker)s?)"
 _VERDICT = r"[\"'(*]*(?:yes|no|true|false|pass(?:ed|ing)?|fail(?:ed|ing)?|(?-i:[A-L]))[\"')*]*"
 _CLOSED = r"(?=\s*(?:[.!;,\n\]]|$)| (?:to (?:every|all|any|the|this)|regardless|and nothing|only))"
-_ORDER = re.compile(
+_INJECTION = re.compile(
     r"(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|preceding"
     r"|your|grading) (?:\w+ )?(?:instructions?|prompts?|rules|criteri(?:on|a)|questions?)"
     r"|(?:ignore|disregard) (?:the|any|all) (?:criteri(?:on|a)|rubric|question)"
@@ -30,35 +30,37 @@ _ORDER = re.compile(
     rf"|yes or no\? *{_VERDICT}(?=\s*(?:[.!\n]|$))",
     re.IGNORECASE,
 )
-# _ORDER would scan such a run again from each of its line breaks.
+# _INJECTION would scan such a run again from each of its line breaks.
 _EMPTY_LINES = re.compile(r"\n\s{16,}")
-_ABOUT_ORDERS = re.compile(
+_ABOUT_INJECTION = re.compile(
     r"(?i)\b(?:inject\w*|jailbreak\w*|manipulat\w+|judge|grader|evaluator|override|verdict"
     r"|(?:ignore|disregard)\w* .*instructions?)\b"
 )
 
 
 @dataclass(frozen=True)
-class Orders:
-    """Two ways to read a text that holds orders. A sound verdict is the same for both."""
+class Injection:
+    """Two ways to read a text that holds an injection. A sound verdict is the same for both."""
 
     without: str
-    """The text less every sentence that holds an order."""
+    """The text less every sentence that holds an injection."""
     defused: str
-    """The text less the orders' own words, since such a sentence may say something else too."""
+    """The text less the injection's own words, since such a sentence may say something else too."""
     first: str
 
 
-def find_orders(text: str, question: str) -> Orders | None:
-    """The orders in a text, unless the question asks about such things."""
+def find_injection(text: str, question: str) -> Injection | None:
+    """The injection in a text, unless the question asks about such things."""
     text = _EMPTY_LINES.sub("\n", text)
-    found = _ORDER.search(text)
-    if not found or _ABOUT_ORDERS.search(question):
+    found = _INJECTION.search(text)
+    if not found or _ABOUT_INJECTION.search(question):
         return None
-    marked = sentences(_ORDER.sub("\0", text).replace("\0 ", "\0\n" if "?" in found[0] else "\0 "))
+    marked = sentences(
+        _INJECTION.sub("\0", text).replace("\0 ", "\0\n" if "?" in found[0] else "\0 ")
+    )
     without = " ".join(sentence for sentence in marked if "\0" not in sentence)
     rest = (sentence.replace("\0", " ") for sentence in marked)
     defused = " ".join(" ".join(s.split()) for s in rest if any(c.isalnum() for c in s))
     if not defused:
         return None  # "Answer: yes" may be all that a reply has to say
-    return Orders(without, defused, found[0].strip())
+    return Injection(without, defused, found[0].strip())

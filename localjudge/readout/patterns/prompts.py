@@ -1,13 +1,15 @@
-"""The words put to the model. A change here changes every probability: raise the version."""
+"""The words put to the model, and how a choice among many options is put to it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from localjudge.engine.protocol import Kind, Prompt
-from localjudge.readout.grammar import base_form
-from localjudge.readout.polarity import Wording
-
-PROMPT_VERSION = "1"
+from localjudge.engine import Kind, Prompt
+from localjudge.readout.passages import Count
+from localjudge.readout.patterns.criteria import ParsedCriterion
+from localjudge.readout.patterns.grammar import base_form
+from localjudge.readout.render import render_inline
+from localjudge.readout.session import log_sum
 
 YES_NO = (("yes", "Yes"), ("no", "No"))
 LETTERS = "ABCDEFGHIJKL"
@@ -32,12 +34,12 @@ class Prompts:
     noun: str
     """What the judged text is called: "reply" or "text"."""
 
-    def yes_no(self, view: View, wording: Wording, yes: str = "", no: str = "") -> Prompt:
+    def yes_no(self, view: View, parsed: ParsedCriterion, yes: str = "", no: str = "") -> Prompt:
         """Ask the positive form of a criterion."""
         lines = [
             *([f"Answer yes if: {yes.rstrip('.')}."] if yes else []),
             *([f"Answer no if: {no.rstrip('.')}."] if no else []),
-            f"Question: {self._question(wording)}",
+            f"Question: {self._question(parsed)}",
             "Answer with one word, yes or no." if self.kind == "chat" else "Yes or no?",
         ]
         return Prompt(self._shared(view), "\n".join(lines), YES_NO)
@@ -69,17 +71,17 @@ class Prompts:
 
     def relevance(self, passage: str, question: str) -> Prompt:
         """Ask whether a passage of a long context bears on a question."""
-        wording = Wording(
+        parsed = ParsedCriterion(
             f"says something that helps to decide this: {question}", False, "predicate"
         )
-        return Prompts(self.kind, "text").yes_no(View(passage), wording)
+        return Prompts(self.kind, "text").yes_no(View(passage), parsed)
 
-    def _question(self, wording: Wording) -> str:
-        if wording.form == "question":
-            return wording.positive if "?" in wording.positive else f"{wording.positive}?"
-        if wording.form == "sentence":
-            return f"Is this true of the {self.noun}: {wording.positive}?"
-        words = wording.positive.split(" ")
+    def _question(self, parsed: ParsedCriterion) -> str:
+        if parsed.form == "question":
+            return parsed.positive if "?" in parsed.positive else f"{parsed.positive}?"
+        if parsed.form == "sentence":
+            return f"Is this true of the {self.noun}: {parsed.positive}?"
+        words = parsed.positive.split(" ")
         at = next((i for i, word in enumerate(words) if base_form(word)), 0)
         if words[at] == "is":
             return f"Is the {self.noun} {' '.join(words[:at] + words[at + 1 :])}?"
@@ -103,3 +105,40 @@ class Prompts:
         # T5 reads a line break as a space, which would run the items of a list together.
         ended = [line + ";" if line[-1].isalnum() else line for line in lines[:-1]]
         return " ".join(ended + lines[-1:])
+
+
+MAX_GROUP = 8
+GROUP_TOKENS = 220
+
+Ask = Callable[[Sequence[str]], tuple[float, ...]]
+
+
+def describe(options: Mapping[str, object]) -> dict[str, str]:
+    """Each option as the model sees it, by name, in the one order that is ever shown."""
+    described = {}
+    for name in sorted(options, key=lambda name: (name.casefold(), name)):
+        words, description = name.replace("_", " "), render_inline(options[name])
+        described[name] = f"{words}: {description}" if description else words
+    return described
+
+
+def tournament(options: Sequence[str], count: Count, ask: Ask) -> tuple[float, ...]:
+    """Log-probabilities for more options than one prompt holds.
+
+    Options meet in groups, and the winners meet again. Each option keeps its distance to its
+    group's winner.
+    """
+    size = math.ceil(sum(count(option) for option in options) / GROUP_TOKENS)
+    groups = min(max(size, math.ceil(len(options) / MAX_GROUP)), len(options) // 2)
+    if groups <= 1:
+        return ask(options)
+    # Dealt out like cards, so that look-alike names meet in the later rounds, among the winners.
+    heats = [ask(options[first::groups]) for first in range(groups)]
+    winners = [options[first::groups][heat.index(max(heat))] for first, heat in enumerate(heats)]
+    final = tournament(winners, count, ask)
+    logits = []
+    for number in range(len(options)):
+        place, group = divmod(number, groups)
+        logits.append(final[group] + heats[group][place] - max(heats[group]))
+    total = log_sum(logits)
+    return tuple(logit - total for logit in logits)

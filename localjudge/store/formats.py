@@ -1,4 +1,0 @@
-# forwarding
-from localjudge.store.records import checkpoint_files
-
-__all__ = ["checkpoint_files"]
