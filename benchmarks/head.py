@@ -9,13 +9,11 @@ import numpy as np
 
 from benchmarks.public_labels import ONE_CRITERION, make_parser, read_task
 from localjudge import Judge, statistics
-from localjudge.cli.progress import judging_progress
-from localjudge.evaluation.candidates import HEAD, methods
-from localjudge.evaluation.samples import Sample
+from localjudge.cli.terminal import judging_progress
+from localjudge.evaluation.fitting import HEAD, Sample, methods, select
 from localjudge.evaluation.scoring import score
-from localjudge.evaluation.selection import select
 from localjudge.labels import Labels
-from localjudge.statistics.metrics import losses
+from localjudge.statistics import losses
 
 
 def trial(judge: Judge, labels: Labels) -> list[str]:

@@ -14,12 +14,11 @@ import numpy as np
 from benchmarks.public_labels import make_parser, read_task
 from localjudge import Judge, statistics
 from localjudge.calibration import recalibrate
-from localjudge.cli.progress import judging_progress
+from localjudge.cli.terminal import judging_progress
 from localjudge.evaluation import calibrate
-from localjudge.evaluation.figures import columns
-from localjudge.evaluation.scoring import Scored, score
+from localjudge.evaluation.scoring import Scored, columns, score
 from localjudge.labels import Labels
-from localjudge.statistics.metrics import losses
+from localjudge.statistics import losses
 
 TASKS = ("goemotions", "snli_entailment", "truthfulqa_informative")
 SIZES = (20, 100, 300)

@@ -7,7 +7,7 @@ import json
 import random
 
 from calibration.rows import DATA, read_rows
-from localjudge.labels.reading import BUILTIN
+from localjudge.labels import BUILTIN
 
 SEED = 0
 ROWS = {"yes_no": 240, "choice": 60, "score": 60}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         YesNoAnswer,
     )
     from localjudge.values.criteria import Criterion
-    from localjudge.values.declarations import Questions, computed
+    from localjudge.values.declarations import Answers, Questions, computed
     from localjudge.values.errors import (
         CalibrationError,
         InputTooLongError,
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
         UnreadableInputError,
     )
     from localjudge.values.questions import Choice, Question, Score, YesNo
-    from localjudge.values.results import Answers
     from localjudge.values.state import State
     from localjudge.values.verdicts import Judgment, Verdict
 
@@ -69,7 +68,7 @@ _MODULES = {
     "calibration": ("Calibration",),
     "values.answers": ("Answer", "ChoiceAnswer", "Claim", "Part", "ScoreAnswer", "YesNoAnswer"),
     "values.criteria": ("Criterion",),
-    "values.declarations": ("Questions", "computed"),
+    "values.declarations": ("Answers", "Questions", "computed"),
     "values.errors": (
         "CalibrationError",
         "InputTooLongError",
@@ -80,7 +79,6 @@ _MODULES = {
         "UnreadableInputError",
     ),
     "values.questions": ("Choice", "Question", "Score", "YesNo"),
-    "values.results": ("Answers",),
     "values.state": ("State",),
     "values.verdicts": ("Judgment", "Verdict"),
 }

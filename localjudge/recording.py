@@ -38,6 +38,7 @@ from localjudge.values.answers import (
     read_breakdown,
     write_breakdown,
 )
+from localjudge.values.characters import printable
 from localjudge.values.data import Json
 from localjudge.values.errors import (
     InputTooLongError,
@@ -46,7 +47,6 @@ from localjudge.values.errors import (
     UnreadableInputError,
 )
 from localjudge.values.files import check_format, locked, replace_text
-from localjudge.values.printing import printable
 from localjudge.values.questions import Question
 from localjudge.values.sharing import Data, Linker, TableReader, TableWriter, Turn
 from localjudge.values.state import Message, State

@@ -10,8 +10,16 @@ import numpy as np
 from calibration.readings import Reading
 from localjudge import YesNoAnswer
 from localjudge.calibration import Calibration, build_answer
-from localjudge.statistics import Estimate, auroc_estimate, bootstrap, brier, ece, ece_floor, rate
-from localjudge.statistics.metrics import as_table
+from localjudge.statistics import (
+    Estimate,
+    as_table,
+    auroc_estimate,
+    bootstrap,
+    brier,
+    ece,
+    ece_floor,
+    rate,
+)
 from localjudge.values.answers import RawLogits
 
 SURE = 0.9

@@ -1,26 +1,29 @@
 """The list of commands, and the program that runs one."""
 
+import functools
+import inspect
 import io
 import sys
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from localjudge.cli.exits import reporting_problems
-from localjudge.cli.groups import flattened
+from localjudge.cli.terminal import reporting_problems
 
 # Each command's "module:attribute" in this package: a function, or a Typer of subcommands.
 # `--help` imports all these modules, so they import what is heavy inside their functions.
 COMMANDS = {
     "check": "check:check",
-    "ask": "ask:ask",
+    "ask": "check:ask",
     "run": "run:run",
     "serve": "serve:serve",
     "label": "label:label",
     "evaluate": "evaluate:evaluate",
-    "calibrate": "calibrate:calibrate",
+    "calibrate": "evaluate:calibrate",
     "pull": "models:pull",
     "models": "models:app",
 }
@@ -87,3 +90,28 @@ def main() -> None:
             build_app()(prog_name="localjudge", windows_expand_args=False)
     except typer.Exit as stop:
         sys.exit(stop.exit_code)
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it, with each field of a dataclass as a parameter of its own."""
+    groups: dict[str, Any] = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if isinstance(kind := parameter.annotation, type) and is_dataclass(kind):
+            groups[name] = kind
+            flat += inspect.signature(kind).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        built = {
+            name: kind(**{field.name: values.pop(field.name) for field in fields(kind)})
+            for name, kind in groups.items()
+        }
+        command(**values, **built)
+
+    signature = inspect.Signature([item.replace(kind=item.KEYWORD_ONLY) for item in flat])
+    vars(call)["__signature__"] = signature
+    call.__annotations__ = {item.name: item.annotation for item in flat}
+    return call

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from localjudge.cli.exits import FAILED
 from localjudge.cli.options import AsJson
-from localjudge.cli.output import print_json, print_text
+from localjudge.cli.terminal import FAILED, print_json, print_text
 
 app = typer.Typer(help="List, verify, remove and carry models.")
 

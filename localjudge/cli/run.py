@@ -14,12 +14,11 @@ import typer
 
 from localjudge.cli import options
 from localjudge.cli.check import Forbidden, Required
-from localjudge.cli.exits import COULD_NOT_JUDGE, FAILED, PASSED
-from localjudge.cli.output import print_json, print_text
+from localjudge.cli.terminal import COULD_NOT_JUDGE, FAILED, PASSED, print_json, print_text
 from localjudge.values.errors import JudgeError
 
 if TYPE_CHECKING:
-    from localjudge.suites.progress import Progress
+    from localjudge.suites.running import Progress
 
 _CASES_SHOWN = 20
 
@@ -104,11 +103,8 @@ def run(
     from localjudge.reports.formats import check_report_path
     from localjudge.reports.stored import to_json
     from localjudge.reports.text import to_text
-    from localjudge.suites.cases import check_rate
-    from localjudge.suites.progress import Progress
-    from localjudge.suites.reading import read_suite
-    from localjudge.suites.request import Request
-    from localjudge.suites.running import run_status, run_suite
+    from localjudge.suites.reading import Request, check_rate, read_suite
+    from localjudge.suites.running import Progress, run_status, run_suite
 
     for path in reports or ():
         if check_report_path(path).resolve() == file.resolve():

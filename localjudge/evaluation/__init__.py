@@ -1,11 +1,9 @@
 """Measure a judge on your own labels, calibrate it, and bound its mistakes."""
 
 from localjudge.evaluation.calibrating import CalibrationResult, calibrate
-from localjudge.evaluation.comparison import Comparison, compare
-from localjudge.evaluation.figures import Figures
-from localjudge.evaluation.measuring import Evaluation, evaluate
-from localjudge.evaluation.page import write_page
+from localjudge.evaluation.measuring import Comparison, Evaluation, compare, evaluate, write_page
 from localjudge.evaluation.pass_rate import assert_pass_rate, pass_rate
+from localjudge.evaluation.scoring import Figures
 from localjudge.labels import read_labels
 from localjudge.statistics import Estimate
 

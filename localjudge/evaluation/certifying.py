@@ -10,13 +10,10 @@ import numpy as np
 
 from localjudge import statistics
 from localjudge.calibration import CertifiedThreshold
-from localjudge.evaluation.candidates import MANY_CRITERIA
-from localjudge.evaluation.figures import columns
-from localjudge.evaluation.scoring import Scored
+from localjudge.evaluation.fitting import MANY_CRITERIA
+from localjudge.evaluation.scoring import Scored, columns
 from localjudge.labels import Example
-from localjudge.statistics import Estimate
-from localjudge.statistics.binomial import check_share
-from localjudge.statistics.metrics import passes
+from localjudge.statistics import Estimate, check_share, passes
 from localjudge.values.errors import CalibrationError
 
 

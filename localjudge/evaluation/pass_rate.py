@@ -4,12 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from localjudge import statistics
 from localjudge.calibration import criterion_key
-from localjudge.evaluation.figures import columns
 from localjudge.evaluation.measuring import Evaluation
-from localjudge.evaluation.scoring import Scored
-from localjudge.statistics import Estimate
-from localjudge.statistics.binomial import check_share
-from localjudge.statistics.metrics import passes
+from localjudge.evaluation.scoring import Scored, columns
+from localjudge.statistics import Estimate, check_share, passes
 from localjudge.values.errors import CalibrationError
 from localjudge.values.questions import YesNo
 from localjudge.values.verdicts import Judgment, Verdict

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from localjudge.judging.judge import Judge
 from localjudge.judging.message import origin, verdict_text
+from localjudge.values.characters import printable
 from localjudge.values.criteria import Criterion, read_criteria
-from localjudge.values.printing import printable
 from localjudge.values.verdicts import Judgment, Verdict
 
 JudgeArgument: TypeAlias = Judge | Mapping[str, Any] | None

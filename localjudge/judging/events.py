@@ -12,9 +12,9 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from localjudge import hooks
 from localjudge.judging.results import CheckResult
+from localjudge.values.declarations import Answers
 from localjudge.values.errors import JudgeWarning
 from localjudge.values.questions import Question
-from localjudge.values.results import Answers
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Judgment
 

@@ -17,9 +17,8 @@ from localjudge.judging.settings import Settings, change_settings, read_settings
 from localjudge.values.answers import Answer, YesNoAnswer
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
 from localjudge.values.data import FrozenDict
-from localjudge.values.declarations import Questions, own_model, read_questions
+from localjudge.values.declarations import Answers, Questions, own_model, read_questions
 from localjudge.values.questions import Declared
-from localjudge.values.results import Answers
 from localjudge.values.state import State, make_state
 from localjudge.values.verdicts import Judgment
 

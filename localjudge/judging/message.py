@@ -6,7 +6,7 @@ from typing import Any
 
 from localjudge.judging.results import CheckResult, Subject, as_text
 from localjudge.values.answers import Claim
-from localjudge.values.printing import printable
+from localjudge.values.characters import printable
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Judgment, Verdict
 

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from localjudge.judging.results import as_text
-from localjudge.labels.cells import read_question, read_state
-from localjudge.labels.examples import key_of
-from localjudge.labels.reading import COLUMNS
+from localjudge.labels import COLUMNS, key_of, read_question, read_state
 from localjudge.tables import escape_cell, read_rows
 from localjudge.values.questions import YesNo
 from localjudge.values.state import State

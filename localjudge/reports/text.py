@@ -16,7 +16,7 @@ from localjudge.judging.message import (
 )
 from localjudge.judging.results import CheckResult, Subject
 from localjudge.reports.model import WORST_FIRST, Case, CaseStatus, Comparison, Report, compare
-from localjudge.values.printing import printable
+from localjudge.values.characters import printable
 
 _NEAREST = 5
 

@@ -16,7 +16,7 @@ from localjudge.judging.route import Route
 from localjudge.server.parsing import Work
 from localjudge.server.refusals import RefusalError
 from localjudge.values.answers import Answer
-from localjudge.values.printing import printable
+from localjudge.values.characters import printable
 from localjudge.values.questions import YesNo
 from localjudge.values.state import State
 

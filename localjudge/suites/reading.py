@@ -1,20 +1,113 @@
-"""A YAML suite as cases. A mistake in one case makes that case an error row."""
+"""A YAML suite or a file of outputs as cases. A mistake in one makes that case an error row."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from localjudge.checks import Check, all_of
+from localjudge.checks.base import Need, Target
 from localjudge.reports import Case
-from localjudge.suites.cases import Suite, SuiteCase, check_chosen, check_rate, make_case
-from localjudge.suites.document import read_document
-from localjudge.suites.nodes import Node, SuiteError
-from localjudge.suites.outputs import ROLES, read_outputs
-from localjudge.suites.request import Request
+from localjudge.suites.document import Node, SuiteError, read_document, suggestion
 from localjudge.suites.syntax import CheckReader
+from localjudge.tables import Row, TableError, read_rows
+from localjudge.tables.rows import column_name
 from localjudge.values.criteria import check_threshold
 from localjudge.values.errors import JudgeError
-from localjudge.values.state import Message, State, read_given
+from localjudge.values.state import Message, State, make_state, read_given
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Which cases to read, and what to add to them."""
+
+    checks: tuple[Check, ...] = ()
+    """For every case, besides its own."""
+    only: tuple[str, ...] = ()
+    """The ids of the cases to run. Without any, all run."""
+    allow_code: bool = False
+    run_all: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """In a file of outputs, the column that holds each of id, text, given and sources."""
+    encoding: str | None = None
+
+    def wants(self, name: str) -> bool:
+        """Whether the case with this id is to be run."""
+        return not self.only or name in self.only
+
+
+_LISTED_IDS = 8
+_SUPPLIED_BY: dict[Need, str] = {
+    "workspace": "a `workspace`",
+    "messages": "a list of messages as `given`",
+    "reference": "a `reference`",
+}
+
+
+@dataclass(frozen=True)
+class SuiteCase:
+    """A case that is ready to be judged, here or in another process."""
+
+    id: str
+    check: Check
+    state: State
+    workspace: Path | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The chosen cases of a file. One that cannot be read is already a report's error row."""
+
+    path: Path
+    name: str
+    count: int
+    cases: Callable[[], Iterable[SuiteCase | Case]]
+    only: tuple[str, ...] = ()
+    threshold: float | None = None
+    min_pass_rate: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+def make_case(
+    name: str,
+    checks: Sequence[Check],
+    state: State,
+    workspace: Path | None = None,
+    run_all: bool = False,
+) -> SuiteCase:
+    """A case, or a ``ValueError`` if it lacks what one of its checks needs."""
+    if not checks:
+        raise ValueError("the case has no checks. Add `checks:` to it, or to the suite.")
+    case = SuiteCase(name, all_of(checks, run_all=run_all), state, workspace)
+    target = Target.of(state, None, workspace)
+    for need, check in case.check.needs().items():
+        if need in _SUPPLIED_BY and getattr(target, need) is None:
+            raise ValueError(f"the check {check!r} needs {_SUPPLIED_BY[need]}. Add it to the case.")
+    return case
+
+
+def check_chosen(path: Path, ids: Collection[str], only: Iterable[str]) -> None:
+    """Refuse a file without cases, and an id that it does not have: nothing would be judged."""
+    if not ids:
+        raise SuiteError(f"{path} has no cases, so there is nothing to judge. Add one.")
+    for wanted in only:
+        if wanted not in ids:
+            listed = ", ".join(list(ids)[:_LISTED_IDS]) + ", ..." * (len(ids) > _LISTED_IDS)
+            raise SuiteError(
+                f"{path} has no case {wanted!r}.{suggestion(wanted, ids)} Its cases are {listed}."
+            )
+
+
+def check_rate(rate: float | None) -> float | None:
+    """Validate a minimum pass rate."""
+    if rate is not None and not 0 < rate <= 1:
+        raise ValueError(
+            f"A minimum pass rate is above 0 and at most 1, such as 0.9, not {rate:g}."
+        )
+    return rate
+
 
 VERSION = 1
 
@@ -168,3 +261,96 @@ def _workspace(fields: dict[str, Node], folder: Path, default: Path | None) -> P
     if not node.text().strip() or not os.path.isdir(workspace):  # noqa: PTH112 - it never raises.
         raise node.error(f"the workspace {node.text()!r} is not a folder. It starts at {folder}.")
     return workspace
+
+
+ROLES = ("id", "text", "given", "sources")
+_TEXT_COLUMNS = ("text", "output", "response")
+_LISTED_COLUMNS = 12
+
+
+def read_outputs(path: Path, request: Request, workspace: Path | None = None) -> Suite:
+    """Count the rows and check the columns now. The rows are read again as they are judged."""
+    if not request.checks:
+        raise SuiteError(
+            f'{path} is read as a file of outputs, which needs criteria: add -c "is polite". '
+            "The name of a suite ends in .yaml."
+        )
+    named = {role: column_name(name) for role, name in request.columns.items()}
+    required = [(named["text"],) if "text" in named else _TEXT_COLUMNS]
+    columns = {role: role for role in ROLES if role not in named.values()} | named
+
+    def rows() -> Iterator[tuple[str, Row]]:
+        for number, row in enumerate(read_rows(path, required, encoding=request.encoding), 1):
+            yield _id(row, columns.get("id")) or f"row {number}", row
+
+    ids: Counter[str] = Counter()
+    found: dict[str, None] = {}
+    for name, row in rows():
+        ids[name] += 1
+        with suppress(TableError):
+            found |= dict.fromkeys(row)
+    check_chosen(path, ids, request.only)
+    columns["text"] = _text_column(path, found, named)
+
+    def cases() -> Iterator[SuiteCase | Case]:
+        seen: Counter[str] = Counter()
+        for name, row in rows():
+            seen[name] += 1
+            if request.wants(name):
+                unique = name if seen[name] == 1 else f"{name} (line {row.line})"
+                yield _row_case(unique, row, columns, request, workspace)
+
+    count = sum(times for name, times in ids.items() if request.wants(name))
+    notes = _notes(path, [name for name in found if name not in columns.values()], ids)
+    return Suite(path, path.name, count, cases, request.only, notes=notes)
+
+
+def _id(row: Row, column: str | None) -> str | None:
+    try:
+        return row.word(column) if column else None
+    except TableError:  # It is raised again when the row is read as a case.
+        return None
+
+
+def _text_column(path: Path, found: Mapping[str, None], named: Mapping[str, str]) -> str:
+    has = f"It has {_listed(list(found))}." if found else "None of its rows can be read."
+    if missing := [name for name in named.values() if name not in found]:
+        raise SuiteError(f"{path} has no column {missing[0]!r}. {has}")
+    if "text" in named:
+        return named["text"]
+    candidates = [name for name in _TEXT_COLUMNS if name in found and name not in named.values()]
+    if len(candidates) != 1 and found:
+        raise SuiteError(f"Which column of {path} is to be judged? {has} Pass --text-column NAME.")
+    return candidates[0] if candidates else "text"
+
+
+def _row_case(
+    name: str, row: Row, columns: Mapping[str, str], request: Request, workspace: Path | None
+) -> SuiteCase | Case:
+    try:
+        if "id" in columns:
+            row.word(columns["id"])
+        if columns["text"] not in row:
+            raise row.error(f"there is no {columns['text']!r}. Put the text under that key.")
+        given, sources = (row.data(columns[key]) if key in columns else None for key in ROLES[2:])
+        state = make_state(row.text(columns["text"]), given, sources)
+        return make_case(name, request.checks, state, workspace, request.run_all)
+    except (ValueError, TypeError, JudgeError) as error:
+        located = error if isinstance(error, TableError) else row.error(str(error))
+        return Case(name, "error", message=str(located))
+
+
+def _notes(path: Path, unread: list[str], ids: Counter[str]) -> tuple[str, ...]:
+    notes = []
+    if unread:
+        notes.append(
+            f"Columns of {path.name} that were not read: {_listed(unread)}. "
+            "If the criteria need one, pass --given-column or --sources-column."
+        )
+    if repeats := ids.total() - len(ids):
+        notes.append(f"Rows that repeat an earlier id, and are named with their line: {repeats:,}.")
+    return tuple(notes)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:_LISTED_COLUMNS])) + ", ..." * (len(names) > _LISTED_COLUMNS)

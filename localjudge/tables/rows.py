@@ -1,12 +1,12 @@
-"""One row of a table, and where in its file it stands."""
+"""Rows by column name, and the header that names them: what every format shares."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from localjudge.values.characters import composed
 
@@ -127,3 +127,89 @@ def _as_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+# A cell that already looks escaped is escaped again, or it would come back an apostrophe short.
+_RISKY = re.compile(r"'*[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+def escape_cell(text: str) -> str:
+    """The text as a CSV cell that no spreadsheet runs. ``read_rows`` gives the text back."""
+    return f"'{text}" if _RISKY.match(text) else text
+
+
+def unescape_cell(cell: str) -> str:
+    """The inverse of ``escape_cell``."""
+    return cell[1:] if cell.startswith("'") and _RISKY.match(cell) else cell
+
+
+Required: TypeAlias = Sequence[tuple[str, ...]]
+"""For each column that must be there, the names that it may have."""
+
+HEADER_WITHIN = 50
+
+
+@dataclass(frozen=True)
+class Header:
+    """A row that may name the columns."""
+
+    line: int
+    names: tuple[str, ...]
+    missing: Required
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        """The best header has the lowest rank."""
+        return len(self.missing), self.line, -sum(map(bool, self.names))
+
+    def cells(self, values: Sequence[Any]) -> list[tuple[str, Any]]:
+        """The values of a row by name."""
+        padded = [*values, *[None] * (len(self.names) - len(values))]
+        return [
+            (name, (unescape_cell(value) or None) if isinstance(value, str) else value)
+            for name, value in zip(self.names, padded, strict=False)
+            if name
+        ]
+
+    def is_filler(self, values: Sequence[Any]) -> bool:
+        """Whether a row is empty, or is the header again, as where two files were joined."""
+        filled = [value for value in values if not is_empty(value)]
+        if not filled:
+            return True
+        names = [name for name in self.names if name]
+        return len(filled) == len(names) > 1 and all(
+            isinstance(value, str) and len(value) < 100 and column_name(value) == name
+            for value, name in zip(filled, names, strict=True)
+        )
+
+
+def is_empty(value: object) -> bool:
+    """Whether a cell shows nothing."""
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def best_header(rows: Iterable[tuple[int, Sequence[Any]]], required: Required) -> Header | None:
+    """The first row that names every required column, or else the one that comes nearest."""
+    headers = []
+    for line, values in rows:
+        if all(map(is_empty, values)):
+            continue
+        names = [column_name(value) if isinstance(value, str) else "" for value in values]
+        while names and not names[-1]:
+            names.pop()
+        missing = [choices for choices in required if not set(choices) & set(names)]
+        headers.append(Header(line, tuple(names), missing))
+    return min(headers, key=lambda header: header.rank, default=None)
+
+
+def no_header(file: str, nearest: Header | None, required: Required) -> TableError:
+    """The error for a table whose columns were not found."""
+    needed = ", ".join(map(" or ".join, required))
+    if nearest is None:
+        return TableError(f"{file} is empty. It needs a header row with the columns {needed}.")
+    missing = " and no column ".join(map(" or ".join, nearest.missing))
+    found = ", ".join(repr(name[:30]) for name in nearest.names[:12] if name)
+    return TableError(
+        f"{file} has no column {missing}. Row {nearest.line} comes nearest to a header, with "
+        f"{found or 'no names'}. Name the columns {needed}."
+    )

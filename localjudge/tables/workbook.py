@@ -13,8 +13,16 @@ from openpyxl import load_workbook
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
-from localjudge.tables.grid import HEADER_WITHIN, Header, Required, best_header, no_header
-from localjudge.tables.rows import Fault, Row, TableError
+from localjudge.tables.rows import (
+    HEADER_WITHIN,
+    Fault,
+    Header,
+    Required,
+    Row,
+    TableError,
+    best_header,
+    no_header,
+)
 
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 

@@ -1,5 +1,6 @@
-"""Questions about characters, answered in linear time on a text of any length."""
+"""Text by its characters: what is invisible, what is one letter, and what is safe to print."""
 
+import re
 import unicodedata
 from itertools import pairwise
 
@@ -32,3 +33,12 @@ def composed(text: str) -> str:
     ]
     parts = pairwise([0, *cuts, len(text)])
     return "".join(unicodedata.normalize("NFC", text[start:end]) for start, end in parts)
+
+
+# Control characters and direction overrides could repaint a terminal; surrogates cannot be written.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, so that it stays text in a terminal."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

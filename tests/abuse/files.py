@@ -28,8 +28,8 @@ from localjudge.calibration import (
     Temperature,
 )
 from localjudge.checks import criterion
+from localjudge.cli.check import gather_questions
 from localjudge.cli.inputs import Inputs
-from localjudge.cli.questions import gather_questions
 from localjudge.labels import read_labels
 from localjudge.recording import (
     Player,
@@ -42,9 +42,8 @@ from localjudge.recording import (
 from localjudge.reports import Report, read_report, write_report
 from localjudge.reports.stored import to_json
 from localjudge.store.inventory import import_model
-from localjudge.suites.cases import SuiteCase, judge_case
-from localjudge.suites.reading import read_suite
-from localjudge.suites.request import Request
+from localjudge.suites.reading import Request, SuiteCase, read_suite
+from localjudge.suites.running import judge_case
 from localjudge.testing import ScriptedModel
 from localjudge.values.answers import RawLogits
 from localjudge.values.errors import JudgeError

@@ -12,7 +12,7 @@ from localjudge.engine import chat, llama, threads
 from localjudge.readout import size, spelling
 from localjudge.server import bodies
 from localjudge.suites import document
-from localjudge.tables import grid
+from localjudge.tables import rows
 from localjudge.values import data, questions
 
 MIB = 2**20
@@ -38,7 +38,7 @@ LIMITS = {
     "A suite": [document.MAX_BYTES / MIB],
     "Nesting in YAML": [document.MAX_DEPTH],
     "Values that YAML": [document._FREE_SIZE, document._GROWTH],
-    "The header": [grid.HEADER_WITHIN],
+    "The header": [rows.HEADER_WITHIN],
     "A file that": [workspace.MAX_BYTES / MIB],
     "A `command`": [default(checks.command, "timeout")],
     "A request's": [default(serve, "max_body_bytes") / MIB, bodies.UPLOAD_SECONDS],

@@ -25,7 +25,7 @@ from localjudge.backends.local import restore_entry
 from localjudge.backends.wire import schema
 from localjudge.backends.wire.replies import read_reply
 from localjudge.calibration import profile, sigmoid
-from localjudge.cli.questions import gather_questions
+from localjudge.cli.check import gather_questions
 from localjudge.evaluation import read_labels
 from localjudge.recording import Player, read_recording, update_recording
 from localjudge.reports import read_report, write_report
@@ -33,8 +33,8 @@ from localjudge.reports import stored as stored_report
 from localjudge.store.inventory import import_model
 from localjudge.store.records import Manifest, Pins, parse
 from localjudge.suites import reading
-from localjudge.suites.cases import Suite
-from localjudge.suites.journal import Journal
+from localjudge.suites.reading import Suite
+from localjudge.suites.running import Journal
 from localjudge.testing import ScriptedModel
 from localjudge.values.state import make_state
 

@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from localjudge import Judge, YesNo, store
+from localjudge import labels as reading
 from localjudge.calibration import Calibration, Fit, Head
 from localjudge.evaluation import evaluate
-from localjudge.labels import reading
 
 
 @pytest.fixture

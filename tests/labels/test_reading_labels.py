@@ -3,8 +3,7 @@ import pytest
 from calibration import builtin_labels as drawing
 from calibration.rows import DATA, read_rows
 from localjudge import Choice, Score, YesNo
-from localjudge.labels import builtin_labels, read_labels
-from localjudge.labels.reading import BUILTIN
+from localjudge.labels import BUILTIN, builtin_labels, read_labels
 from localjudge.tables import TableError
 
 

@@ -12,10 +12,8 @@ import pytest
 from localjudge import Judge, ModelNotInstalledError
 from localjudge.calibration import Calibration, CertifiedThreshold, ModelInfo
 from localjudge.reports import Case
-from localjudge.suites.progress import Progress
-from localjudge.suites.reading import read_suite
-from localjudge.suites.request import Request
-from localjudge.suites.running import run_suite
+from localjudge.suites.reading import Request, read_suite
+from localjudge.suites.running import Progress, run_suite
 from localjudge.testing import ScriptedModel
 
 
