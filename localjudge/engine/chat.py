@@ -27,7 +27,11 @@ _MESSAGE = "LocaljudgeMessageGoesHere"
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
 _MARKER = re.compile(r"<<?[^\s<>]+>>?|\[/?[A-Z_]+\]|#{2,} ?\w+:|\b[A-Z]{4,}:")
 """As in ``<|user|>``, ``<turn|>``, ``[/INST]``, ``### Response:`` and ``ASSISTANT:``."""
-_OPEN_THINKING = re.compile(r"(?i)([<\[])((?:\w+:)?(?:think(?:ing)?|thought|reasoning)[>\]])\s*\Z")
+_ROLE_MARKER = re.compile(r"<\|\w+\|>|<</?\w+>>|\[/?[A-Z_]{3,}\]")
+"""What is surely a marker even in a template's source, where other roles' markers are."""
+_OPEN_THINKING = re.compile(
+    r"(?i)([<\[])((?:\w+[:|])?(?:think(?:ing)?|thought|reasoning)(?::\w+)?[>\]])\s*\Z"
+)
 _SKIP_THINKING = {
     "<|start|>assistant": "<|channel|>final<|message|>",
     "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
@@ -107,10 +111,10 @@ class ChatReader:
 
     def __init__(self, weights: Weights, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        before, after = _frame(weights, vocabulary)
+        template, before, after = _frame(weights, vocabulary)
         # A marker that is a control token cannot be spelled by plain text. The others can.
-        found = dict.fromkeys(_MARKER.findall(f"{before}\n{after}"))
-        self._markers = [marker for marker in found if not vocabulary.is_control(marker)]
+        found = _MARKER.findall(f"{before}\n{after}") + _ROLE_MARKER.findall(template)
+        self._markers = [mark for mark in dict.fromkeys(found) if not vocabulary.is_control(mark)]
         before, self._gap = _split_trailing_spaces(before)
         self._head = vocabulary.markup(before)
         if vocabulary.wants_bos and self._head[:1] != [vocabulary.bos]:
@@ -175,18 +179,16 @@ class ChatReader:
             self.context.restore(self._state)
 
 
-def _frame(weights: Weights, vocabulary: Vocabulary) -> tuple[str, str]:
+def _frame(weights: Weights, vocabulary: Vocabulary) -> tuple[str, str, str]:
+    """The model's template, and the two ends of its ``frame``."""
     template = llama.llama_model_chat_template(weights.handle, None)
     if not template:
         raise ModelError(
             f"{weights.path} has no chat template, so it is probably a base model. {USE_ANOTHER}"
         )
+    source, name = template.decode(errors="replace"), vocabulary.name
     try:
-        return frame(
-            template.decode(errors="replace"),
-            bos=vocabulary.name(vocabulary.bos),
-            eos=vocabulary.name(vocabulary.eos),
-        )
+        return source, *frame(source, bos=name(vocabulary.bos), eos=name(vocabulary.eos))
     except ModelError as error:
         raise ModelError(f"{weights.path} cannot be prompted: {error}. {USE_ANOTHER}") from error
 

@@ -34,6 +34,8 @@ _LINUX_NAMES = {
     "matmul_int8": "i8mm",
 }
 """For each instruction set that ggml may be built for, its name in ``/proc/cpuinfo``."""
+_FAST_KERNELS = {"avx2": "AVX2", "asimddp": "dot-product"}
+"""On x86 and on Arm, the instructions that ggml's fast 8-bit products need."""
 
 
 def check_build(library: object, cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
@@ -46,10 +48,10 @@ def check_build(library: object, cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
             f"llama.cpp was built for another CPU: this one has no {', '.join(missing)}. Build it "
             f"again here with {REBUILD}, and keep it out of caches that machines share."
         )
-    if "avx2" in offered - built:
+    for flag in _FAST_KERNELS.keys() & (offered - built):
         warnings.warn(
-            "llama.cpp was built without the AVX2 kernels that this CPU can run, so judging will "
-            f"be slow. Build it again here with {REBUILD}.",
+            f"llama.cpp was built without the {_FAST_KERNELS[flag]} kernels that this CPU can run, "
+            f"so judging will be slow. Build it again here with {REBUILD}.",
             JudgeWarning,
             stacklevel=2,
         )

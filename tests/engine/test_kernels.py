@@ -33,6 +33,16 @@ def test_a_build_without_vector_kernels_gets_a_warning(cpuinfo):
         native.check_build(Build(), cpuinfo)
 
 
+def test_on_arm_a_build_needs_dot_products_where_the_cpu_has_them(cpuinfo, recwarn):
+    cpuinfo.write_text("processor\t: 0\nFeatures\t: fp asimd asimddp\n")
+    native.check_build(Build("dotprod"), cpuinfo)
+    assert not recwarn
+    with pytest.warns(JudgeWarning, match="dot-product"):
+        native.check_build(Build(), cpuinfo)
+    with pytest.raises(ModelError, match="i8mm"):
+        native.check_build(Build("dotprod", "matmul_int8"), cpuinfo)
+
+
 def test_a_build_that_suits_or_cannot_be_compared_passes_in_silence(cpuinfo):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

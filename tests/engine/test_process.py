@@ -19,6 +19,23 @@ def test_importing_loads_no_native_library(in_process_of_its_own):
     assert in_process_of_its_own(script, "") == "set()"
 
 
+@pytest.mark.parametrize(("chosen", "spins"), [("", "1000"), ("7", "7")])
+def test_threads_spin_briefly_unless_the_user_chose(in_process_of_its_own, chosen, spins):
+    script = """
+        import ctypes
+        os.environ.pop("OMP_WAIT_POLICY", None), os.environ.pop("GOMP_SPINCOUNT", None)
+        os.environ.update({"GOMP_SPINCOUNT": path} if path else {})
+        import localjudge.engine.native
+        assert os.environ.get("GOMP_SPINCOUNT", "") == path
+        if sys.platform == "linux" and "libgomp.so.1" in open("/proc/self/maps").read():
+            os.dup2(1, 2)
+            ctypes.CDLL("libgomp.so.1").omp_display_env(1)
+    """
+    if not (settings := in_process_of_its_own(script, chosen)):
+        pytest.skip("This build of llama.cpp does not use GNU OpenMP.")
+    assert f"GOMP_SPINCOUNT = '{spins}'" in settings
+
+
 def test_huge_runs_are_too_long_and_nothing_worse(tiny, in_process_of_its_own):
     paths = [tiny("t5"), tiny("gemma3"), tiny(), tiny(pre_tokenizer="falcon")]
     script = """
@@ -71,7 +88,10 @@ def test_models_that_cannot_answer_say_why(tmp_path, in_process_of_its_own):
         ("chat template fails", {"template": "{% if %}"}),
         ("does not end the user's turn", {"template": "{{ messages[0].content }}"}),
         ("fills its 16 tokens", {"length": 16}),
-        ("more one-way layers than layers", {"architecture": "shared_prefix", "prefix_layers": 3}),
+        (
+            "more shared-prefix layers than layers",
+            {"architecture": "shared_prefix", "prefix_layers": 3},
+        ),
         ("unknown pre-tokenizer", {"pre_tokenizer": "from-the-future"}),
     ]
     for number, (_, options) in enumerate(models):

@@ -16,6 +16,12 @@ MESSAGE = "{{ messages[0].content }}"
         (MESSAGE + "{% for c in ':!' %}{{ c }}{% break %}{% endfor %}", ("", ":")),
         (MESSAGE + "{{ 'think' if enable_thinking is not false else 'say' }}", ("", "say")),
         (MESSAGE + "<think>", ("", "<think>\n</think>\n\n")),
+        (MESSAGE + "<a|think>", ("", "<a|think>\n</a|think>\n\n")),
+        (MESSAGE + "[THINK]", ("", "[THINK]\n[/THINK]\n\n")),
+        (MESSAGE + "<think></think>", ("", "<think></think>")),
+        (MESSAGE + "<|channel>thought\n", ("", "<|channel>thought\n<channel|>")),
+        ("{{ tools | length }}{% for tool in tools %}{% endfor %}" + MESSAGE + ":", ("0", ":")),
+        ("{{ 'tools' if tools is not none }}" + MESSAGE + ":", ("", ":")),
         (MESSAGE + "<|start|>assistant", ("", "<|start|>assistant<|channel|>final<|message|>")),
     ],
 )

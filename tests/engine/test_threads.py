@@ -34,6 +34,25 @@ def test_usable_cores_honour_affinity_and_container_limits(
 
 
 @pytest.mark.parametrize(
+    ("capacities", "allowed", "cores"),
+    [
+        ([446] * 4 + [1024] * 4, range(8), 4),
+        ([250] * 4 + [870] * 3 + [1024], range(8), 4),
+        ([446] * 4 + [1024] * 4, range(3), 3),
+        ([1024] * 8, range(8), 8),
+    ],
+)
+def test_efficiency_cores_count_only_where_there_are_no_others(
+    tmp_path, monkeypatch, capacities, allowed, cores
+):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(allowed), raising=False)
+    for number, capacity in enumerate(capacities):
+        (folder := tmp_path / f"sys/devices/system/cpu/cpu{number}").mkdir(parents=True)
+        (folder / "cpu_capacity").write_text(f"{capacity}\n")
+    assert threads.usable_cores(tmp_path) == cores
+
+
+@pytest.mark.parametrize(
     ("requested", "setting", "workers", "count"),
     [
         (None, "", "", 8),

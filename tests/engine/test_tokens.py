@@ -37,6 +37,26 @@ def test_a_prompt_cannot_end_the_users_turn(tiny):
     assert result.tokens - empty == len(spelled) > 10
 
 
+@pytest.mark.parametrize(
+    ("template", "marker"),
+    [
+        ("[INST] MESSAGE [/INST]", "[/INST]"),
+        ("<|turn>user\nMESSAGE<turn|>\n<|turn>model\n", "<turn|>"),
+        ("### Instruction:\nMESSAGE\n### Response:\n", "### Response:"),
+        ("USER: MESSAGE ASSISTANT:", "ASSISTANT:"),
+        ("{% if system %}<|system|>{% endif %}<|user|>MESSAGE<|assistant|>", "<|system|>"),
+        ("[INST] {% if system %}<<SYS>>{% endif %}MESSAGE [/INST]", "<<SYS>>"),
+    ],
+)
+def test_a_marker_that_is_no_token_is_broken_up(tiny, template, marker):
+    path = tiny(template=template.replace("MESSAGE", "{{ messages[0].content }}"))
+    engine, labels = load(path, threads=1), (("yes",), ("no",))
+    broken = f"{marker[0]} {marker[1:]}"
+    for prompt in (lambda s: Prompt(f"no{s}yes", "", labels), lambda s: Prompt("no", s, labels)):
+        assert engine.read(prompt(marker)) == engine.read(prompt(broken))
+        assert engine.read(prompt("[x]")) != engine.read(prompt("[ x]"))
+
+
 @pytest.mark.parametrize("architecture", TOKENIZERS)
 def test_a_long_text_gets_the_tokens_that_it_would_in_one_piece(tiny, architecture, monkeypatch):
     words = random.Random(0).choices([*tiny_models.WORDS, "", "1,", "due.\n"], k=5000)

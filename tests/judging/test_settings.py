@@ -66,6 +66,7 @@ def test_a_bad_project_setting_names_its_file(project, table, cause):
         ({"calibration": 0.5}, TypeError),
         ({"cache": ""}, ValueError),
         ({"threads": 0}, ValueError),
+        ({"threads": 513}, ValueError),
         ({"gpu_layers": -2}, ValueError),
         ({"listeners": ["print"]}, TypeError),
     ],
