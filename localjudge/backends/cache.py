@@ -22,6 +22,7 @@ FILE_NAME = f"logits-v{VERSION}.sqlite"
 MAX_BYTES = 64 * 2**20
 
 _BUSY_SECONDS = 20
+_RECENT_STRINGS = 10_000
 _DAMAGED = {sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR}
 
 T = TypeVar("T")
@@ -146,14 +147,29 @@ def _pragma(db: sqlite3.Connection, name: str) -> int:
 
 
 class CachedStrings:
-    """A readout's ``Memo`` in a cache. ``scope`` keeps one model's strings from another's."""
+    """A readout's ``Memo``: in memory, and on disk too if there is a cache.
 
-    def __init__(self, cache: Cache, scope: str) -> None:
-        self._cache, self._scope = cache, scope
+    ``model`` stands for all that the strings depend on, and keeps them from other models.
+    """
+
+    def __init__(self, cache: Cache | None, model: str) -> None:
+        self._cache, self._model = cache, model
+        self._recent: dict[str, str] = {}
 
     def get(self, key: str) -> str | None:
         """The string under this key."""
-        return next(iter(self._cache.get([digest(self._scope, "memo", key)]).values()), None)
+        value = self._recent.get(key)
+        if value is None and self._cache:
+            for value in self._cache.get([digest(self._model, "memo", key)]).values():
+                self._keep(key, value)
+        return value
 
     def __setitem__(self, key: str, value: str) -> None:
-        self._cache.put(digest(self._scope, "memo", key), value)
+        self._keep(key, value)
+        if self._cache:
+            self._cache.put(digest(self._model, "memo", key), value)
+
+    def _keep(self, key: str, value: str) -> None:
+        if len(self._recent) >= _RECENT_STRINGS:
+            self._recent = {}
+        self._recent[key] = value

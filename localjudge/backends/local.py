@@ -11,21 +11,12 @@ from localjudge import store
 from localjudge.backends.cache import Cache, CachedStrings, digest
 from localjudge.backends.protocol import by_context, shown_state
 from localjudge.calibration import Calibration, ModelInfo, build_answer, raw_logits
-from localjudge.readout import (
-    DEFAULT_READOUT,
-    Memo,
-    ModelSetup,
-    Readout,
-    open_readout,
-    prompt_version,
-)
+from localjudge.readout import DEFAULT_READOUT, ModelSetup, Readout, open_readout, prompt_version
 from localjudge.readout.size import check_size
 from localjudge.store.sources import BuiltinModel
 from localjudge.values.answers import Answer, RawLogits, read_breakdown, write_breakdown
 from localjudge.values.questions import Question
 from localjudge.values.state import State
-
-_MEMO_ENTRIES = 10_000
 
 
 class LocalModel:
@@ -46,7 +37,7 @@ class LocalModel:
         self._gpu_layers = gpu_layers
         folder = store.home() / "cache" if cache is True else cache
         self._cache = Cache(folder) if folder else None
-        self._memos: dict[str, dict[str, str]] = {}
+        self._memos: dict[str, CachedStrings] = {}
         self.name = source.name
 
     def info(self) -> ModelInfo:
@@ -122,23 +113,20 @@ class LocalModel:
         return restore_entry(question, entry, self.calibration, model=self.name, **details)
 
     def _open(self) -> Readout:
-        path, scope = self._source.tried_path(), self._scope()
-        memo: Memo
-        if self._cache:
-            memo = CachedStrings(self._cache, scope)
-        else:
-            if sum(map(len, self._memos.values())) > _MEMO_ENTRIES:
-                self._memos = {}
-            memo = self._memos.setdefault(scope, {})
+        path, model = self._source.tried_path(), self._computation()
+        memo = self._memos.setdefault(model, CachedStrings(self._cache, model))
         setup = ModelSetup(path, self._threads, self._gpu_layers, self.calibration, memo)
         return open_readout(self._readout, setup)
 
+    def _computation(self) -> str:
+        """Stands for the weights, and for the code and the device that run them."""
+        # The identity is asked for each time, since a user may write over a model's file.
+        return digest(self._source.identity(), self._readout, _versions(), self._gpu_layers).hex()
+
     def _scope(self) -> str:
         """Stands for all that an answer depends on, apart from the state and the question."""
-        # The identity is asked for each time, since a user may write over a model's file.
         fits = [fit.to_dict() for fit in self.calibration.fits] if self.calibration else []
-        pins = self._source.identity(), self._readout, fits, _versions(), self._gpu_layers
-        return digest(*pins).hex()
+        return digest(self._computation(), fits).hex()
 
 
 def restore_entry(
@@ -171,7 +159,7 @@ def _versions() -> dict[str, str]:
     from importlib import metadata
 
     versions = {}
-    for package in ("localjudge-llm", "llama-cpp-python"):
+    for package in ("localjudge-llm", "llama-cpp-python", "onnxruntime"):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

@@ -21,6 +21,7 @@ READOUTS = {
 }
 """By name and version, a class that takes a ``ModelSetup`` and is a ``Readout``."""
 DEFAULT_READOUT = ("patterns", 1)
+"""For a model that names none, such as a user's own file."""
 
 SURE = 30.0
 """The log-odds of what a rule decides."""
@@ -75,7 +76,8 @@ def open_readout(readout: tuple[str, int], setup: ModelSetup) -> Readout:
 def prompt_version(readout: tuple[str, int]) -> str:
     """What calibrations, recordings and the cache call a readout."""
     name, version = readout
-    return str(version) if readout == DEFAULT_READOUT else f"{name}-{version}"
+    # Files that users already have know the first readout by its version alone.
+    return str(version) if name == "patterns" else f"{name}-{version}"
 
 
 def by_rule(holds: bool, explanation: str, **details: Any) -> YesNoAnswer:

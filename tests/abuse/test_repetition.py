@@ -14,7 +14,7 @@ def repeated(start, unit, size):
 
 def outcome(*arguments, **context):
     try:
-        return RuleEngine().answer(*arguments, **context).reading
+        return RuleEngine().answer(*arguments, **context).raw.reading
     except JudgeError as error:
         return type(error).__name__
 """

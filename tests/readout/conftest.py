@@ -36,8 +36,8 @@ class RuleEngine:
 
     def odds(self, *arguments, **context):
         """The log-odds of the criterion as it is written."""
-        raw = self.answer(*arguments, **context)
-        return -raw.raw.logits[0] if raw.raw.negated else raw.raw.logits[0]
+        raw = self.answer(*arguments, **context).raw
+        return -raw.logits[0] if raw.negated else raw.logits[0]
 
 
 @pytest.fixture
