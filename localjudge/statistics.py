@@ -147,23 +147,18 @@ def reliability(probabilities: ArrayLike, labels: ArrayLike) -> list[Bin]:
     ]
 
 
-def cumulative(n: int, p: float, up_to: int) -> Floats:
-    """P(at most k of n) for each k from 0 to ``up_to``, where 0 < p < 1."""
-    k = np.arange(1, up_to + 1)
-    steps = np.log((n - k + 1) / k) + math.log(p) - math.log1p(-p)
-    with np.errstate(under="ignore"):
-        return np.cumsum(np.exp(n * math.log1p(-p) + np.concatenate([[0], np.cumsum(steps)])))
+def cumulative(k: ArrayLike, n: int, p: float) -> Floats:
+    """P(at most k of n), where each has the probability p."""
+    from scipy.special import bdtr
+
+    return np.asarray(bdtr(k, n, p))
 
 
 def upper_bound(k: int, n: int, risk: float) -> float:
     """Clopper and Pearson's bound: the rate at which k or fewer of n have probability ``risk``."""
-    if k >= n:
-        return 1.0
-    low, high = k / n, 1.0
-    for _ in range(30):
-        middle = (low + high) / 2
-        low, high = (middle, high) if cumulative(n, middle, k)[-1] > risk else (low, middle)
-    return high
+    from scipy.special import betaincinv
+
+    return 1.0 if k >= n else float(betaincinv(k + 1, n - k, 1 - risk))
 
 
 def check_share(value: float, name: str) -> None:
@@ -319,7 +314,7 @@ def _highest_ruled_out(
         raise ValueError(f"That bound needs {needed} groups, and there are {worst.size}.")
 
     def cut(sample: ArrayLike, n: int) -> float:
-        allowed = int(np.sum(cumulative(n, max_rate, n - 1) <= 1 - confidence)) - 1
+        allowed = int(np.sum(cumulative(np.arange(n), n, max_rate) <= 1 - confidence)) - 1
         return float(np.sort(sample)[-1 - max(allowed, 0)])
 
     # By groups, as a group's rows stand or fall together. By rows too, or one large group could

@@ -45,8 +45,7 @@ def check(
     if not listed:
         raise ValueError('There are no criteria. Give at least one, as in -c "is polite".')
     judge = judging.judge().using(threshold=threshold)
-    text, given, sources = inputs.read()
-    judgment = judge.evaluate(text, listed, given, sources)
+    judgment = judge.evaluate(criteria=listed, **inputs.read())
     if as_json:
         print_json(judgment.to_dict())
     else:
@@ -101,8 +100,7 @@ def ask(
         file, wordings or [], options=choices, levels=levels, yes=yes, no=no
     )
     judge = judging.judge()
-    text, given, sources = inputs.read()
-    answers = judge.ask(text, questions, given, sources)
+    answers = judge.ask(questions=questions, **inputs.read())
     if as_json:
         print_json(answers.to_dict())
     else:

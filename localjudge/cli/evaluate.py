@@ -9,10 +9,6 @@ from localjudge.cli import options
 from localjudge.cli.terminal import print_json, print_text
 
 LABELS_HELP = "CSV, TSV, JSON Lines or xlsx, with the columns text, criterion and label."
-Encoding = Annotated[
-    str | None,
-    typer.Option("--encoding", metavar="NAME", help="The labels' encoding, if it is not UTF-8."),
-]
 STYLES = {r"(?m)^(?:Not shown to beat chance|Could not judge.*|Note:)": "bold yellow"}
 
 
@@ -42,7 +38,7 @@ def evaluate(
     mistakes: Annotated[
         int, typer.Option("--mistakes", metavar="N", min=0, help="How many mistakes to list.")
     ] = 10,
-    encoding: Encoding = None,
+    encoding: options.Encoding = None,
     threshold: options.Threshold = None,
     judging: options.JudgeOptions,
     as_json: options.AsJson = False,
@@ -121,7 +117,7 @@ def calibrate(
             "--head", help="Also try a linear head for each criterion with 100 rows or more."
         ),
     ] = False,
-    encoding: Encoding = None,
+    encoding: options.Encoding = None,
     judging: options.ModelOptions,
     as_json: options.AsJson = False,
 ) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from localjudge.cli.options import at_most_one
-from localjudge.values.files import marked_encoding
+from localjudge.cli.options import Reasoning, at_most_one
+from localjudge.values.files import decode
 
 MAX_BYTES = 32 * 2**20
 
@@ -43,6 +43,13 @@ SourceFiles = Annotated[
     list[Path] | None,
     typer.Option("--source-file", metavar="FILE", help="A file that is one source. Repeatable."),
 ]
+Reference = Annotated[
+    list[str] | None, typer.Option("--reference", "-r", metavar="TEXT", help="The expected answer.")
+]
+ReferenceFile = Annotated[
+    list[Path] | None,
+    typer.Option("--reference-file", metavar="FILE", help="The same from a file."),
+]
 
 
 @dataclass(frozen=True)
@@ -55,9 +62,12 @@ class Inputs:
     given_file: GivenFile = None
     sources: Sources = None
     source_files: SourceFiles = None
+    reference: Reference = None
+    reference_file: ReferenceFile = None
+    reasoning: Reasoning = False
 
-    def read(self) -> tuple[str, object, list[str] | None]:
-        """The text, what it replies to, and its sources."""
+    def read(self) -> dict[str, Any]:
+        """The text and its context, as keywords for a judge."""
         file = at_most_one(self.file, "--file")
         given = [*(self.given or ()), *map(_read_given, self.given_file or ())]
         if len(given) > 1:
@@ -65,8 +75,15 @@ class Inputs:
                 "Give one --given or --given-file. A conversation goes in a .json file."
             )
         passages = [*(self.sources or ()), *map(read_file, self.source_files or ())]
-        # Last, so that a mistake in the context does not wait for standard input.
-        return _read_text(self.text, file), given[0] if given else None, passages or None
+        references = [*(self.reference or ()), *map(read_file, self.reference_file or ())]
+        return {
+            "given": given[0] if given else None,
+            "sources": passages or None,
+            "reference": at_most_one(references, "A reference"),
+            "reasoning": self.reasoning,
+            # Last, so that a mistake in the context does not wait for standard input.
+            "text": _read_text(self.text, file),
+        }
 
 
 def read_file(path: Path) -> str:
@@ -126,14 +143,8 @@ def _read_given(path: Path) -> object:
 def _decode(content: bytes, where: str) -> str:
     if len(content) > MAX_BYTES:
         raise ValueError(f"There are over {MAX_BYTES >> 20} MiB in {where}. Judge it in parts.")
-    encoding = marked_encoding(content) or "utf-8"
     remedy = "The judge reads text, not images or documents. Save it as plain text in UTF-8."
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        found = f"byte {error.start + 1} is not {error.encoding.upper()}"
-        raise ValueError(f"Cannot read {where}: {found}. {remedy}") from error
-    # UTF-16 without its mark decodes as UTF-8, with a NUL beside every letter.
+    text = decode(content, where, ["utf-8"], remedy)
     if "\0" in text or text.startswith("%PDF-"):
         raise ValueError(f"Cannot read {where}: it has binary content. {remedy}")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")

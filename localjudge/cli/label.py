@@ -112,6 +112,7 @@ def _describe(item: Item) -> str:
     sections = {
         "Given": "\n".join(map(render_message, given)) if isinstance(given, tuple) else given,
         "Sources": "(none)" if state.sources == () else "\n\n".join(state.sources or ()),
+        "Reference": state.reference,
         "Text": as_text(state.text).strip() or "(empty)",
         "Does the text satisfy this?": question.instructions,
         "Yes when": question.yes,

@@ -48,6 +48,13 @@ GpuLayers = Annotated[
     int | None,
     typer.Option("--gpu-layers", metavar="N", help="Layers to put on a GPU, or -1 for all."),
 ]
+Reasoning = Annotated[
+    bool,
+    typer.Option("--reasoning", help="Judge a reply's <think> block too, not only its answer."),
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The file's encoding, if it is not UTF-8.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

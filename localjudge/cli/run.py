@@ -65,8 +65,8 @@ GivenColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column that the text replies to.")
 ]
 SourcesColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of sources.")]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The file's encoding, if it is not UTF-8.")
+ReferenceColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column of expected answers.")
 ]
 
 
@@ -87,7 +87,9 @@ def run(
     text_column: TextColumn = None,
     given_column: GivenColumn = None,
     sources_column: SourcesColumn = None,
-    encoding: Encoding = None,
+    reference_column: ReferenceColumn = None,
+    reasoning: options.Reasoning = False,
+    encoding: options.Encoding = None,
     threshold: options.Threshold = None,
     judging: options.JudgeOptions,
     as_json: options.AsJson = False,
@@ -111,7 +113,7 @@ def run(
             raise ValueError(f"The report would overwrite {file}. Name another file.")
     earlier = None if compare is None else read_report(compare)
     columns = {"id": id_column, "text": text_column, "given": given_column}
-    columns["sources"] = sources_column
+    columns |= {"sources": sources_column, "reference": reference_column}
     request = Request(
         checks=(*map(criterion, criteria or ()), *(~criterion(item) for item in forbidden or ())),
         only=tuple(only or ()),
@@ -119,6 +121,7 @@ def run(
         run_all=run_all,
         columns={role: name for role, name in columns.items() if name is not None},
         encoding=encoding,
+        reasoning=reasoning,
     )
     judge = judging.judge().using(threshold=threshold)
 

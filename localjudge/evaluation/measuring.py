@@ -225,7 +225,7 @@ def _winner(accuracy: Estimate, gains: Floats, groups: Ints) -> str | None:
     """A bootstrap alone would name a winner after four rows, so a sign test must agree."""
     by_group = np.bincount(groups, gains) * np.sign(accuracy.value)
     against, differing = int(np.sum(by_group < 0)), int(np.sum(by_group != 0))
-    if accuracy.low <= 0 <= accuracy.high or cumulative(differing, 0.5, against)[-1] > 0.025:
+    if accuracy.low <= 0 <= accuracy.high or cumulative(against, differing, 0.5) > 0.025:
         return None
     return "second" if accuracy.value > 0 else "first"
 

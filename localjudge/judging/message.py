@@ -33,10 +33,11 @@ def failure_message(judgment: Judgment) -> str:
 
 
 def summary(judgment: Judgment) -> str:
-    """Every verdict, passed or not, then their count and the model. Warnings are left out."""
+    """Every verdict with all its parts and claims, then their count and the model."""
     total = len(judgment.verdicts)
     count = f"{total - len(judgment.failures)} of {total} passed."
-    lines = [verdict_text(verdict, warnings=False) for verdict in judgment.verdicts]
+    results = map(CheckResult.from_verdict, judgment.verdicts)
+    lines = [result_text(result, warnings=False, whole=True) for result in results]
     ending = f"{count} {origin(judgment.model, judgment.calibration)}"
     return printable("\n".join([*lines, "", ending]))
 
@@ -46,17 +47,20 @@ def verdict_text(verdict: Verdict, *, warnings: bool = True) -> str:
     return result_text(CheckResult.from_verdict(verdict), warnings=warnings)
 
 
-def result_text(result: CheckResult, *, warnings: bool = True) -> str:
-    """The status and the name, then the numbers, the reasons and all that lies below."""
+def result_text(result: CheckResult, *, warnings: bool = True, whole: bool = False) -> str:
+    """The status and the name, then the numbers, the reasons and all that lies below.
+
+    Of the parts and claims, those behind a failure are shown, or with ``whole`` every one.
+    """
     label = "ASKED" if result.probabilities else result.status.upper()
     turn = "" if result.turn is None else f"message {result.turn + 1}: "
     title = shortened(result.title.strip(), _TEXT_LIMIT).splitlines() or [""]
-    details = [*title[1:], *_details(result, warnings)]
+    details = [*title[1:], *_details(result, warnings, whole)]
     lines = (textwrap.indent(detail, _INDENT) for detail in details if detail)
     return "\n".join([f"{label:<5} {turn}{title[0]}", *lines])
 
 
-def _details(result: CheckResult, warnings: bool) -> Iterator[str | None]:
+def _details(result: CheckResult, warnings: bool, whole: bool) -> Iterator[str | None]:
     if result.renamed:
         yield f"criterion: {result.criterion}"
     if result.score is not None and result.threshold is not None:
@@ -68,13 +72,16 @@ def _details(result: CheckResult, warnings: bool) -> Iterator[str | None]:
         yield "The judge cannot tell, which is never a pass."
     yield result.satisfied_when and f"satisfied when: {result.satisfied_when}"
     yield result.not_satisfied_when and f"not satisfied when: {result.not_satisfied_when}"
-    claims = result.failed_claims
+    claims = result.claims if whole else result.failed_claims
+    most = len(claims) if whole else _CLAIMS_SHOWN
     named = any(claim.sentence == result.sentence for claim in claims)
     yield from reasons(result.reasoning, None if named else result.sentence)
-    yield from map(_claim_text, claims[:_CLAIMS_SHOWN])
-    if len(claims) > _CLAIMS_SHOWN:
-        yield f"and {counted(len(claims) - _CLAIMS_SHOWN, 'more claim')}"
-    if parts := result.failed_parts:
+    yield from map(_claim_text, claims[:most])
+    if len(claims) > most:
+        yield f"and {counted(len(claims) - most, 'more claim')}"
+    if whole:
+        yield from (result_text(part, warnings=False, whole=True) for part in result.parts)
+    elif parts := result.failed_parts:
         how = "The weakest of its" if parts[0].passed else f"It misses {len(parts)} of its"
         yield f"{how} {counted(len(result.parts), 'condition')}:"
         yield from (result_text(part, warnings=False) for part in parts)

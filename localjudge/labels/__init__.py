@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -14,10 +15,10 @@ from typing import Any, TypeAlias
 from localjudge.calibration import criterion_key
 from localjudge.judging.results import as_text
 from localjudge.tables import Row, TableError, read_rows
-from localjudge.tables.rows import column_name
+from localjudge.tables.rows import TEXT_COLUMNS, column_name, find_columns
 from localjudge.values.data import is_blank
 from localjudge.values.errors import JudgeError
-from localjudge.values.questions import Choice, Question, Score, YesNo
+from localjudge.values.questions import Choice, Question, Score, YesNo, read_context
 from localjudge.values.state import State, make_state
 
 
@@ -66,7 +67,8 @@ class Labels:
 def state_key(state: State) -> str:
     """A hash of a text and its context. White space around the text does not count."""
     text = state.text.strip() if isinstance(state.text, str) else state.text
-    return _hash(ascii((text, state.given, state.sources)))
+    reference = () if state.reference is None else (state.reference,)
+    return _hash(ascii((text, state.given, state.sources, *reference)))
 
 
 def example_key(state: str, criterion: str) -> str:
@@ -85,13 +87,14 @@ def _hash(text: str) -> str:
 
 LabelSource: TypeAlias = Labels | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
-COLUMNS = ("text", ("criterion", "question"), "label")
+COLUMNS = (TEXT_COLUMNS, ("criterion", "question"), "label")
 BUILTIN = Path(__file__).with_name("general.jsonl")
 
 _SHOWN = 10
 _LOOKALIKES = {
-    "sources": ("source", "context", "contexts", "retrieval_context", "documents", "passages"),
-    "given": ("input", "prompt", "user_message", "user_input", "query"),
+    "sources": ("source", "context", "documents", "passages"),
+    "given": ("input", "prompt", "user_message", "query"),
+    "reference": ("ground_truth", "expected_answer"),
     "group": ("groups", "group_id"),
 }
 _NOTES = {
@@ -160,8 +163,10 @@ class _Collected:
             self._problems.append(f"{row.where}: {error}")
 
     def _add(self, row: Row) -> None:
-        self._columns.update(row)
-        question = read_question(row)
+        question, read = read_question(row), _columns(row)
+        named = _named_context(row) is not None or ("context" in row and not row.text("context"))
+        used = {*read.values(), "context" if named and "reference" in row else ""}
+        self._columns.update(read, (name for name in row if name not in used))
         if "label" not in row:
             raise row.error('there is no label. Put the right answer under "label".')
         if (word := row.word("label")) is None:
@@ -220,18 +225,44 @@ _yes_no = lru_cache(maxsize=1024)(YesNo)
 
 def read_state(row: Row) -> State:
     """The text and its context. An empty cell is an empty text."""
-    text = row.text("text")
+    columns = _columns(row)
+    text = row.text(columns.get("text", "text"))
     if text is None and row.is_json:
         raise row.error('there is no text. Put the judged text under "text".')
     # A string of JSON and the data in it are read differently, so a cell must say which it is.
     if _SIDES.get((row.word("structured") or "").lower()):
         text = json.loads(text) if isinstance(text, str) and not row.is_json else text
-    return make_state("" if text is None else text, _given(row), row.data("sources"))
+    return make_state(
+        "" if text is None else text,
+        _given(row, columns.get("given", "given")),
+        row.sources(columns.get("sources", "sources")),
+        row.reference(columns.get("reference", "reference")),
+    )
+
+
+def _columns(row: Row) -> dict[str, str]:
+    """The column that holds the text and each kind of context, where the row has one."""
+    # Without a criterion, "question" is what is asked of the judge, not what the user asked.
+    found = find_columns([name for name in row if name != "question" or "criterion" in row])
+    if "text" not in row and (len(found["text"]) > 1 or (not found["text"] and not row.is_json)):
+        raise row.error('it is not clear which column is judged. Name that column "text".')
+    return {role: names[0] for role, names in found.items() if names}
+
+
+def _named_context(row: Row) -> tuple[str, ...] | None:
+    """A report's sheet lists what a criterion was shown. Other files keep passages there."""
+    with suppress(ValueError, TypeError):
+        if isinstance(names := row.data("context"), list) and (names or "reference" in row):
+            return read_context(names)
+    return None
 
 
 def read_question(row: Row) -> Question:
     """A choice if the row has options, a score if it has levels, and otherwise yes/no."""
-    criterion, question = _wording(row, "criterion"), _wording(row, "question")
+    criterion = _wording(row, "criterion")
+    question = (
+        None if criterion and "question" in _columns(row).values() else _wording(row, "question")
+    )
     if criterion and question and criterion != question:
         raise row.error(
             "there is both a criterion and a question. Keep one; if the question is what the "
@@ -250,7 +281,7 @@ def read_question(row: Row) -> Question:
         needed = "options" if kind == "choice" else "levels"
         raise row.error(f"a {kind} needs {needed}. List them, as in low|medium|high.")
     sides = _wording(row, "satisfied_when"), _wording(row, "not_satisfied_when")
-    return _yes_no(wording, *sides)
+    return _yes_no(wording, *sides, context=_named_context(row))
 
 
 def read_label(row: Row, question: Question, word: str) -> int:
@@ -273,12 +304,12 @@ def is_level_number(question: Question, word: str) -> bool:
     return word.isdigit() and word not in map(as_text, question.levels)
 
 
-def _given(row: Row) -> Any:
+def _given(row: Row, name: str) -> Any:
     """A cell is a conversation if it names roles. Other JSON is what the user sent."""
-    text = row.text("given")
+    text = row.text(name)
     if isinstance(text, str) and not re.search(r"""["']role["']\s*:""", text):
         return text if text.strip() else None
-    return row.data("given")
+    return row.data(name)
 
 
 def _wording(row: Row, name: str) -> str | None:

@@ -15,8 +15,9 @@ from localjudge.values.state import State
 
 _FIELDS = (
     *("text", "criterion", "label", "given", "sources", "group"),
-    *("satisfied_when", "not_satisfied_when", "structured"),
+    *("satisfied_when", "not_satisfied_when", "structured", "reference", "context"),
 )
+_HEADERS = {",".join(fields): fields for fields in (_FIELDS, _FIELDS[:-2])}
 _BOM = "\ufeff"
 
 
@@ -30,6 +31,7 @@ class Journal:
             raise ValueError(f"Labels are saved as .jsonl or .csv, unlike {path}. Rename it.")
         if not path.parent.is_dir():
             raise ValueError(f"There is no folder {path.parent}. Create it first.")
+        self._fields: tuple[str, ...] = _FIELDS
         self._sizes: list[int] = []
         self.labelled: set[str] = set()
         """The keys of the examples that had a label when the file was opened."""
@@ -46,7 +48,11 @@ class Journal:
             "group": group,
             "satisfied_when": question.yes,
             "not_satisfied_when": question.no,
+            "reference": state.reference,
+            "context": None if question.context is None else list(question.context),
         }
+        if lost := [n for n in _FIELDS if n not in self._fields and fields[n] is not None]:
+            raise ValueError(f"{self.path} has no column for the {lost[0]}. Name another file.")
         with self.path.open("a+b", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(0, size - 1))
@@ -69,12 +75,14 @@ class Journal:
 
     def _line(self, fields: dict[str, Any]) -> str:
         if not self._is_csv:
-            present = {name: value for name, value in fields.items() if value is not None}
+            # Beside a reference, even an empty context is known to be the criterion's.
+            kept = None if fields["context"] is None else "reference"
+            present = {n: value for n, value in fields.items() if value is not None or n == kept}
             return json.dumps(present, ensure_ascii=False) + "\n"
         fields["label"] = "yes" if fields["label"] else "no"
         fields["structured"] = None if isinstance(fields["text"], str) else "yes"
         return _csv_line(
-            ["" if fields[name] is None else as_text(fields[name]) for name in _FIELDS]
+            ["" if fields[name] is None else as_text(fields[name]) for name in self._fields]
         )
 
     def _check_appendable(self) -> None:
@@ -83,7 +91,8 @@ class Journal:
         except UnicodeError:
             content = "["
         header = content.partition("\n")[0].replace('"', "")
-        if header != ",".join(_FIELDS) if self._is_csv else not content.lstrip().startswith("{"):
+        self._fields = _HEADERS.get(header, _FIELDS)
+        if header not in _HEADERS if self._is_csv else not content.lstrip().startswith("{"):
             raise ValueError(
                 f"{self.path} is not laid out as `localjudge label` writes it, so adding to it "
                 "could damage it. Name another file."

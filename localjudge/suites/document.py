@@ -8,14 +8,15 @@ import difflib
 import json
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
-from localjudge.tables.text import find_encoding
 from localjudge.values.data import Json
+from localjudge.values.errors import JudgeError
+from localjudge.values.files import WESTERN, decode, encoding_named
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
@@ -60,7 +61,7 @@ class Node:
             yield
         except SuiteError:
             raise
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, JudgeError) as error:
             raise self.error(str(error)) from error
 
     @property
@@ -163,7 +164,10 @@ def read_document(path: Path, encoding: str | None = None) -> Node:
         raise SuiteError(
             f"{path} is over {MAX_BYTES >> 20} MiB. Put its texts in a file of outputs."
         )
-    text = _read_text(path, encoding)
+    # The encoding may be named for a file of outputs, and would garble a suite that is UTF-8.
+    encodings = ["utf-8", encoding_named(encoding) if encoding else WESTERN]
+    text = decode(path.read_bytes(), str(path), encodings, "Save it as UTF-8, or give --encoding.")
+    text = re.sub("\r\n?", "\n", text)
     try:
         return _Composer(path, text).document()
     except yaml.MarkedYAMLError as error:
@@ -189,14 +193,6 @@ def read_document(path: Path, encoding: str | None = None) -> Node:
             f"{path}, line {line}: YAML allows no control character. Remove it, or write it as an "
             'escape in double quotes, such as "\\x1b".'
         ) from error
-
-
-def _read_text(path: Path, encoding: str | None) -> str:
-    # The encoding may be named for a file of outputs, and would garble a suite that is UTF-8.
-    with suppress(UnicodeError):
-        if "\0" not in (text := path.read_text(encoding="utf-8-sig")):
-            return text
-    return path.read_text(encoding=find_encoding(path, encoding))
 
 
 class _Composer:

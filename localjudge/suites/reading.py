@@ -13,7 +13,7 @@ from localjudge.reports import Case
 from localjudge.suites.document import Node, SuiteError, read_document, suggestion
 from localjudge.suites.syntax import CheckReader
 from localjudge.tables import Row, TableError, read_rows
-from localjudge.tables.rows import column_name
+from localjudge.tables.rows import TEXT_COLUMNS, column_name, find_columns
 from localjudge.values.criteria import check_threshold
 from localjudge.values.errors import JudgeError
 from localjudge.values.state import Message, State, make_state, read_given
@@ -30,8 +30,10 @@ class Request:
     allow_code: bool = False
     run_all: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
-    """In a file of outputs, the column that holds each of id, text, given and sources."""
+    """In a file of outputs, the column that holds each of the ``ROLES``."""
     encoding: str | None = None
+    reasoning: bool = False
+    """Whether a reply's reasoning is judged too."""
 
     def wants(self, name: str) -> bool:
         """Whether the case with this id is to be run."""
@@ -112,9 +114,9 @@ def check_rate(rate: float | None) -> float | None:
 VERSION = 1
 
 _SUITE_KEYS = (
-    "version name threshold min_pass_rate workspace checks cases outputs columns anchors"
+    "version name threshold min_pass_rate workspace checks cases outputs columns reasoning anchors"
 ).split()
-_CASE_KEYS = ("id", "text", "given", "sources", "workspace", "checks")
+_CASE_KEYS = ("id", "text", "given", "sources", "reference", "workspace", "checks")
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
 
 
@@ -127,7 +129,8 @@ def read_suite(path: Path, request: Request) -> Suite:
     fields = root.fields(_SUITE_KEYS)
     reader = CheckReader(path.parent, request.allow_code)
     shared = reader.read_all(fields["checks"]) if "checks" in fields else []
-    request = replace(request, checks=(*shared, *request.checks))
+    reasoning = request.reasoning or ("reasoning" in fields and fields["reasoning"].flag())
+    request = replace(request, checks=(*shared, *request.checks), reasoning=reasoning)
     workspace = _workspace(fields, path.parent, None)
     if "outputs" in fields:
         suite = _with_outputs(root, path, request, workspace)
@@ -219,13 +222,12 @@ def _case(
     if "id" in fields and fields["id"].text().strip() != name:
         raise fields["id"].error(f"this case already has the id {name!r}. Remove one.")
     own = reader.read_all(fields["checks"]) if "checks" in fields else []
-    state = State(
-        fields["text"].text() if "text" in fields else None,
-        _given(fields["given"]) if "given" in fields else None,
-        tuple(item.text() for item in fields["sources"].items()) if "sources" in fields else None,
-    )
+    text, reference = (fields[k].text() if k in fields else None for k in ("text", "reference"))
+    given = _given(fields["given"]) if "given" in fields else None
+    sources = [item.text() for item in fields["sources"].items()] if "sources" in fields else None
     folder = _workspace(fields, reader.folder, workspace)
     with node.blamed():
+        state = make_state(text, given, sources, reference, reasoning=request.reasoning)
         case = make_case(name, [*request.checks, *own], state, folder, request.run_all)
     if state.text is None and (check := case.check.needs().get("text")):
         raise node.error(f"the check {check!r} needs a `text`. Add it to the case.")
@@ -247,11 +249,8 @@ def _given(node: Node) -> str | tuple[Message, ...] | None:
                 for key, part in fields.items()
             }
         )
-    try:
-        with node.blamed():
-            return read_given(messages)
-    except JudgeError as error:
-        raise node.error(str(error)) from error
+    with node.blamed():
+        return read_given(messages)
 
 
 def _workspace(fields: dict[str, Node], folder: Path, default: Path | None) -> Path | None:
@@ -263,8 +262,7 @@ def _workspace(fields: dict[str, Node], folder: Path, default: Path | None) -> P
     return workspace
 
 
-ROLES = ("id", "text", "given", "sources")
-_TEXT_COLUMNS = ("text", "output", "response")
+ROLES = ("id", "text", "given", "sources", "reference")
 _LISTED_COLUMNS = 12
 
 
@@ -276,12 +274,12 @@ def read_outputs(path: Path, request: Request, workspace: Path | None = None) ->
             "The name of a suite ends in .yaml."
         )
     named = {role: column_name(name) for role, name in request.columns.items()}
-    required = [(named["text"],) if "text" in named else _TEXT_COLUMNS]
-    columns = {role: role for role in ROLES if role not in named.values()} | named
+    required = [(named["text"],) if "text" in named else TEXT_COLUMNS]
+    id_column = named.get("id", None if "id" in named.values() else "id")
 
     def rows() -> Iterator[tuple[str, Row]]:
         for number, row in enumerate(read_rows(path, required, encoding=request.encoding), 1):
-            yield _id(row, columns.get("id")) or f"row {number}", row
+            yield _id(row, id_column) or f"row {number}", row
 
     ids: Counter[str] = Counter()
     found: dict[str, None] = {}
@@ -290,7 +288,7 @@ def read_outputs(path: Path, request: Request, workspace: Path | None = None) ->
         with suppress(TableError):
             found |= dict.fromkeys(row)
     check_chosen(path, ids, request.only)
-    columns["text"] = _text_column(path, found, named)
+    columns = _columns(path, found, named) | ({"id": id_column} if id_column else {})
 
     def cases() -> Iterator[SuiteCase | Case]:
         seen: Counter[str] = Counter()
@@ -312,16 +310,21 @@ def _id(row: Row, column: str | None) -> str | None:
         return None
 
 
-def _text_column(path: Path, found: Mapping[str, None], named: Mapping[str, str]) -> str:
+def _columns(path: Path, found: Mapping[str, None], named: Mapping[str, str]) -> dict[str, str]:
+    """The column that holds each role: the one that the user named, or one with a known name."""
     has = f"It has {_listed(list(found))}." if found else "None of its rows can be read."
     if missing := [name for name in named.values() if name not in found]:
         raise SuiteError(f"{path} has no column {missing[0]!r}. {has}")
-    if "text" in named:
-        return named["text"]
-    candidates = [name for name in _TEXT_COLUMNS if name in found and name not in named.values()]
-    if len(candidates) != 1 and found:
+    free = {
+        role: [name for name in names if name not in named.values()]
+        for role, names in find_columns(found).items()
+    }
+    texts = [name for name in free["text"] if name in TEXT_COLUMNS[:3]] or free["text"]
+    if "text" not in named and len(texts) != 1 and found:
         raise SuiteError(f"Which column of {path} is to be judged? {has} Pass --text-column NAME.")
-    return candidates[0] if candidates else "text"
+    return (
+        {"text": "text"} | {role: names[0] for role, names in free.items() if names} | dict(named)
+    )
 
 
 def _row_case(
@@ -332,8 +335,9 @@ def _row_case(
             row.word(columns["id"])
         if columns["text"] not in row:
             raise row.error(f"there is no {columns['text']!r}. Put the text under that key.")
-        given, sources = (row.data(columns[key]) if key in columns else None for key in ROLES[2:])
-        state = make_state(row.text(columns["text"]), given, sources)
+        readers = {"given": row.data, "sources": row.sources, "reference": row.reference}
+        context = [read(columns[key]) if key in columns else None for key, read in readers.items()]
+        state = make_state(row.text(columns["text"]), *context, reasoning=request.reasoning)
         return make_case(name, request.checks, state, workspace, request.run_all)
     except (ValueError, TypeError, JudgeError) as error:
         located = error if isinstance(error, TableError) else row.error(str(error))
@@ -345,7 +349,7 @@ def _notes(path: Path, unread: list[str], ids: Counter[str]) -> tuple[str, ...]:
     if unread:
         notes.append(
             f"Columns of {path.name} that were not read: {_listed(unread)}. "
-            "If the criteria need one, pass --given-column or --sources-column."
+            "If the criteria need one, pass --given-column, --sources-column or --reference-column."
         )
     if repeats := ids.total() - len(ids):
         notes.append(f"Rows that repeat an earlier id, and are named with their line: {repeats:,}.")

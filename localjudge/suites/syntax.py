@@ -18,7 +18,7 @@ from localjudge.checks.base import Cost, Need, Target
 from localjudge.suites.document import Node
 from localjudge.values.criteria import Criterion
 
-_CRITERION = ("threshold", "band", "by", "satisfied_when", "not_satisfied_when")
+_CRITERION = ("threshold", "band", "by", "satisfied_when", "not_satisfied_when", "context")
 # The options of each kind, besides "name". They are the keywords of the function of that name.
 KINDS: dict[str, tuple[str, ...]] = {
     "criterion": _CRITERION,
@@ -60,6 +60,7 @@ _TYPES: dict[str, Callable[[Node], object]] = {
     "strict": Node.flag,
     "run_all": Node.flag,
     "arguments": Node.data,
+    "context": lambda node: [item.text() for item in node.items()],
 }
 
 
@@ -113,7 +114,8 @@ class CheckReader:
                 sides = [options.pop(key, None) for key in ("satisfied_when", "not_satisfied_when")]
                 if kind == "cascade" and not options.keys() >= {"to", "band"}:
                     raise ValueError("a cascade needs `to: MODEL` and `band: [LOW, HIGH]`.")
-                return make(Criterion(value.text(), *sides), **options)
+                context = options.pop("context", None)
+                return make(Criterion(value.text(), *sides, context=context), **options)
             case "word_count":
                 bounds = value.fields(("at_least", "at_most"))
                 return make(**{key: bound.whole() for key, bound in bounds.items()})

@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -95,6 +96,17 @@ class Row(Mapping[str, Any]):
         value = self[name] if name in self else None  # noqa: SIM401
         return _as_text(value) if isinstance(value, bool | int | float) else value
 
+    def reference(self, name: str) -> Any:
+        """Like ``text``, but ``None`` if blank."""
+        return None if is_empty(value := self.text(name)) else value
+
+    def sources(self, name: str) -> Any:
+        """Like ``data``. DeepEval saves the passages of its columns joined by bars."""
+        value = self.data(name)
+        joined = isinstance(value, str) and name in ("retrieval_context", "context")
+        # The bars of a Markdown table start a line, or have a space on each side.
+        return value.split("|") if joined and not re.search(r"(?m)^\|| \| ", value) else value
+
     def data(self, name: str) -> Any:
         """Like ``text``, but a cell may hold a list or an object as JSON. ``None`` if blank."""
         value = self.text(name)
@@ -113,14 +125,22 @@ class Row(Mapping[str, Any]):
             ) from None
 
 
-def _parse(cell: str) -> Any:
-    try:
-        return json.loads(cell, strict=False)
-    except ValueError:
-        # pandas writes a list into a cell as Python prints it.
-        from ast import literal_eval
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 
-        return literal_eval(cell)
+
+def _parse(cell: str) -> Any:
+    """JSON, or a list as Python or NumPy prints it, which is how pandas writes it into a cell."""
+    with suppress(ValueError):
+        return json.loads(cell, strict=False)
+    from ast import literal_eval
+
+    outline = "".join(_STRING.sub("'", cell).split())
+    if re.fullmatch(r"\['+\]", outline):
+        return [literal_eval(item) for item in _STRING.findall(cell)]
+    # Python would join two strings that no comma parts, and NumPy cuts a long list short.
+    if "''" in outline or "..." in outline:
+        raise ValueError(cell)
+    return literal_eval(cell)
 
 
 def _as_text(value: object) -> str:
@@ -147,6 +167,30 @@ Required: TypeAlias = Sequence[tuple[str, ...]]
 """For each column that must be there, the names that it may have."""
 
 HEADER_WITHIN = 50
+_TITLE_ROWS = 6
+_NAME = re.compile(r"(?!.*\d{3})[^\W\d][\w.:()/#]{0,39}(?<!\.)")
+_NUMBER = re.compile(r"-?\d[\d.,:/ -]*")
+
+TEXT_COLUMNS = ("text", "output", "response", "actual_output", "answer")
+# Our name for each column of context, then those of Ragas and DeepEval.
+_CONTEXT_COLUMNS = {
+    "given": ("given", "user_input", "input", "question"),
+    "sources": ("sources", "retrieved_contexts", "retrieval_context", "contexts", "context"),
+    "reference": ("reference", "expected_output", "ground_truth"),
+}
+# These can mean other things, so they count only in a file that is known to be those tools'.
+_VAGUE = {"answer", "input", "question", "context", "ground_truth"}
+_THEIRS = {"actual_output"}.union(*(names[1:] for names in _CONTEXT_COLUMNS.values())) - _VAGUE
+USUAL = {"id", "name", "prompt", "query", *TEXT_COLUMNS}.union(*_CONTEXT_COLUMNS.values())
+
+
+def find_columns(names: Collection[str]) -> dict[str, list[str]]:
+    """Those of these names that may hold the text, given, sources and reference, best first."""
+    theirs = not _THEIRS.isdisjoint(names) or {"answer", "ground_truth"} <= set(names)
+    return {
+        role: [name for name in choices if name in names and (theirs or name not in _VAGUE)]
+        for role, choices in {"text": TEXT_COLUMNS, **_CONTEXT_COLUMNS}.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -156,11 +200,21 @@ class Header:
     line: int
     names: tuple[str, ...]
     missing: Required
+    known: int
+    """How many of its names are required or usual."""
+    numbered: bool
+    """Whether one of its cells is a number or a date."""
+    separator: str
 
     @property
     def rank(self) -> tuple[int, int, int]:
         """The best header has the lowest rank."""
         return len(self.missing), self.line, -sum(map(bool, self.names))
+
+    @property
+    def is_wordy(self) -> bool:
+        """Whether each cell could be a name, unlike a number, a date or a sentence."""
+        return not self.numbered and all(_NAME.fullmatch(name) for name in self.names if name)
 
     def cells(self, values: Sequence[Any]) -> list[tuple[str, Any]]:
         """The values of a row by name."""
@@ -188,18 +242,63 @@ def is_empty(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def best_header(rows: Iterable[tuple[int, Sequence[Any]]], required: Required) -> Header | None:
-    """The first row that names every required column, or else the one that comes nearest."""
-    headers = []
-    for line, values in rows:
-        if all(map(is_empty, values)):
-            continue
+def find_header(
+    file: str, rows: Iterable[tuple[int, Sequence[Any], str]], required: Required
+) -> Header | None:
+    """The row that names the required columns, or else the one that comes nearest.
+
+    Each row comes with its line, and with the separator that gave these cells.
+    """
+    headers, usual = [], USUAL.union(*required)
+    for line, values, separator in rows:
         names = [column_name(value) if isinstance(value, str) else "" for value in values]
         while names and not names[-1]:
             names.pop()
+        numbered = any(_NUMBER.fullmatch(str(value).strip()) for value in values)
         missing = [choices for choices in required if not set(choices) & set(names)]
-        headers.append(Header(line, tuple(names), missing))
-    return min(headers, key=lambda header: header.rank, default=None)
+        if not all(map(is_empty, values)):
+            known = len(usual.intersection(names))
+            headers.append(Header(line, tuple(names), missing, known, numbered, separator))
+    best = min(headers, key=lambda header: header.rank, default=None)
+    if best is None or best.missing or len(required) > 1:
+        return best
+    # One word is all that marks this row, and a title or a row of data may hold it too.
+    best = _past_title(file, best, headers)
+    alike = [header for header in headers if header.separator == best.separator]
+    return next((row for row in alike if _heads(row, best, alike)), best)
+
+
+def _past_title(file: str, first: Header, headers: list[Header]) -> Header:
+    """A likelier header just below a row such as ``Format,text``, or else that row."""
+    below = (row for row in headers if 0 < row.line - first.line <= _TITLE_ROWS)
+    for row in sorted(below, key=lambda row: row.rank) if first.known == 1 else ():
+        if not row.is_wordy or row.names == first.names:
+            continue
+        if row.missing:
+            if row.known > 1 and len(first.names) == 2 and row.separator == first.separator:
+                return row
+        elif row.known > 1 or len(row.names) != len(first.names):
+            return row
+        elif row.separator == first.separator:
+            raise TableError(
+                f"{file}: either row {first.line} or row {row.line} could be the header. Remove "
+                "any title, and give the rows a column named id."
+            )
+    return first
+
+
+def _heads(row: Header, found: Header, alike: list[Header]) -> bool:
+    """Whether an earlier row is the real header, and the one found is a row of its data."""
+    if row.line >= found.line or not row.missing or len(row.names) < len(found.names):
+        return False
+    if found.numbered:
+        return True
+    if found.known == len(found.names) > 1:
+        return False
+    filled = {header.line for header in alike}
+    set_off = found.line - 1 not in filled and found.line + 1 in filled
+    plain = row.is_wordy and len(row.names) > 1 and found.known < 2
+    return (bool(row.known) or plain) and not set_off
 
 
 def no_header(file: str, nearest: Header | None, required: Required) -> TableError:

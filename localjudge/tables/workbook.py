@@ -20,7 +20,8 @@ from localjudge.tables.rows import (
     Required,
     Row,
     TableError,
-    best_header,
+    find_columns,
+    find_header,
     no_header,
 )
 
@@ -58,10 +59,14 @@ def _open(path: Path, stack: ExitStack, data_only: bool) -> Any:
 def _find_sheet(path: Path, values: Any, formulas: Any, required: Required) -> tuple[str, Header]:
     headers = {}
     for sheet in values.worksheets:
-        rows = islice(_cells(sheet, formulas[sheet.title]), HEADER_WITHIN)
-        if sheet.sheet_state == "visible" and (header := best_header(rows, required)):
+        top = islice(_cells(sheet, formulas[sheet.title]), HEADER_WITHIN)
+        rows = ((line, cells, "") for line, cells in top)
+        if sheet.sheet_state == "visible" and (header := find_header(str(path), rows, required)):
             headers[sheet.title] = header
     complete = [name for name, header in headers.items() if not header.missing]
+    # A sheet of expected answers may stand beside that of the texts.
+    if "text" in required[0]:
+        complete = [n for n in complete if find_columns(headers[n].names)["text"]] or complete
     if not complete:
         nearest = min(headers.values(), key=lambda header: header.rank, default=None)
         raise no_header(str(path), nearest, required)

@@ -2,24 +2,49 @@
 
 import codecs
 import os
+import re
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# UTF-32's little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
+from localjudge.values.errors import JudgeWarning
+
+WESTERN = "windows-1252"
+"""What Excel saves as plain CSV. Unless the user names it, it is read with a warning."""
+# Read as Windows-1252, other scripts give runs of accents, or signs in the middle of words.
+_GARBLED = re.compile(
+    rb"[\x80-\x9f\xa1-\xff]{3}|[\x81-\x83\x8d\x8f\x90\x9d]|[a-z][\xa3\xa5\xb3\xb9\xbf][a-z]"
+    rb"|[\xc2-\xf4][\x80-\x84\x86-\x91\x95\x98-\x9f\xa1-\xba\xbc-\xbf]"
 )
 
 
-def marked_encoding(content: bytes) -> str | None:
-    """The encoding that a byte-order mark at the start names, if there is one."""
-    return next((name for mark, name in _MARKS if content.startswith(mark)), None)
+def decode(content: bytes, where: str, encodings: Sequence[str], remedy: str) -> str:
+    """The text by its byte-order mark, or else in the first encoding that reads all of it."""
+    from bs4.dammit import UnicodeDammit
+
+    # Latin-1 reads any bytes, so the library never gets as far as guessing.
+    read = UnicodeDammit(content, user_encodings=[*encodings, "latin-1"])
+    text, western = read.unicode_markup or "", read.original_encoding == WESTERN
+    if "\0" in text[:4]:
+        raise ValueError(f"{where} is not text, or is UTF-16 without a byte-order mark. {remedy}")
+    if western or read.original_encoding == "latin-1":
+        line = content.decode(encodings[0], "replace").partition("\ufffd")[0].count("\n") + 1
+        cause = f"{where}, line {line}: the encoding is not {encodings[0].upper()}"
+        if not western or _GARBLED.search(content):
+            raise ValueError(f"{cause}. {remedy}")
+        warnings.warn(f"{cause}, so it was read as Windows-1252. {remedy}", JudgeWarning, 2)
+    return text
+
+
+def encoding_named(name: str) -> str:
+    """Python's name for a text encoding that a user named."""
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"There is no text encoding {name!r}. Name one such as cp1251.") from None
+    return codecs.lookup(name).name
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

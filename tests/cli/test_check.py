@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from localjudge import Judge, YesNoAnswer
+from localjudge import Claim, Judge, Part, YesNoAnswer
 from localjudge.calibration import Calibration, Fit, ModelInfo, Platt
 
 POLITE = ("-c", "is polite")
@@ -211,3 +211,33 @@ def test_a_second_file_is_not_judged_in_place_of_the_first(flag, cli, scripted, 
     assert result.exit_code == 2
     assert flag in result.stderr
     assert model.calls == []
+
+
+@pytest.mark.parametrize("command", [("check", *POLITE), ("ask", "-q", "Is it right?")])
+def test_a_reference_comes_from_an_option_or_a_file(cli, scripted, command):
+    model = scripted(default=0.9)
+    Path("expected.txt").write_text("In June.\n")
+    assert cli(*command, "May.", "--reference", "In May.").exit_code == 0
+    assert cli(*command, "May.", "--reference-file", "expected.txt").exit_code == 0
+    assert [call.state.reference for call in model.calls] == ["In May.", "In June."]
+    assert cli(*command, "May.", "-r", "a", "--reference-file", "expected.txt").exit_code == 2
+    assert "blank" in cli(*command, "May.", "-r", "").stderr
+
+
+@pytest.mark.parametrize(("weakest", "code"), [(0.8, 0), (0.2, 1)])
+def test_every_part_and_claim_is_shown(cli, scripted, weakest, code):
+    parts = [
+        Part("greets", True, YesNoAnswer(0.9)),
+        Part("swears", False, YesNoAnswer(1 - weakest)),
+    ]
+    claims = [Claim("It is May.", 0.9, 1, "The month is May."), Claim("It rains.", weakest)]
+    scripted({"rubric": parts, "grounded": claims})
+    command = ("check", "Hi.", "-c", "rubric", "-c", "grounded", "-s", "a", "-s", "b")
+    result = cli(*command)
+    assert result.exit_code == code
+    status = "FAIL" if code else "PASS"
+    for shown in ("PASS  greets", f"{status}  must not satisfy: swears", "It rains.", "source [2]"):
+        assert shown in result.stdout
+    rubric, grounded = json.loads(cli(*command, "--json").stdout)["verdicts"]
+    assert [part["passed"] for part in rubric["parts"]] == [True, not code]
+    assert [claim["source"] for claim in grounded["claims"]] == [1, None]

@@ -2,8 +2,9 @@ import pytest
 
 from calibration import builtin_labels as drawing
 from calibration.rows import DATA, read_rows
-from localjudge import Choice, Score, YesNo
+from localjudge import Choice, Score, State, YesNo
 from localjudge.labels import BUILTIN, builtin_labels, read_labels
+from localjudge.labels.journal import Journal
 from localjudge.tables import TableError
 
 
@@ -115,3 +116,46 @@ def test_the_builtin_labels_are_what_their_program_draws_from_the_development_do
     assert {example.group for example in labels} <= development
     assert {example.question.kind for example in labels} == {"yes_no", "choice", "score"}
     assert len(labels) > 300
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "given;text;sources;reference;question",
+        "user_input;response;retrieved_contexts;reference;criterion",
+        "question;answer;contexts;ground_truth;criterion",
+        "input;actual_output;retrieval_context;expected_output;question",
+    ],
+)
+def test_a_reference_is_read_also_under_the_names_of_ragas_and_deepeval(read, header):
+    labels = read(f"{header};label", "When?;May;a;In May;agrees;yes", "When?;May;a;June;agrees;no")
+    assert labels.examples[0].state == State("May", "When?", ("a",), "In May")
+    assert labels.examples[0].question == YesNo("agrees")
+    assert labels.notes == ()
+
+
+def test_two_columns_that_could_be_the_text_are_not_chosen_between(read):
+    with pytest.raises(TableError, match="which column"):
+        read("output,response,criterion,label", "a,b,c,yes")
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.jsonl"])
+def test_a_saved_label_keeps_its_reference_and_named_context(tmp_path, name):
+    saved = [
+        (State("a", reference="b"), YesNo("c", context=["reference"])),
+        (State("a"), YesNo("c", context=[])),
+        (State("a"), YesNo("c")),
+    ]
+    for state, question in saved:
+        Journal(tmp_path / name).add(state, question, True, "case")
+    labels = read_labels(tmp_path / name)
+    assert ([(example.state, example.question) for example in labels], labels.notes) == (saved, ())
+
+
+def test_a_sheet_from_before_references_is_added_to_but_never_loses_one(tmp_path):
+    header = "text,criterion,label,given,sources,group,satisfied_when,not_satisfied_when,structured"
+    (path := tmp_path / "labels.csv").write_text(header)
+    Journal(path).add(State("a"), YesNo("c"), True, "case")
+    with pytest.raises(ValueError, match="no column for the reference"):
+        Journal(path).add(State("a", reference="b"), YesNo("c"), True, "case")
+    assert [example.state for example in read_labels(path)] == [State("a")]

@@ -1,5 +1,7 @@
 import pytest
 
+from localjudge import State
+
 POLITE = ("-c", "is polite")
 
 
@@ -76,3 +78,40 @@ def test_a_suite_gives_a_file_of_outputs_any_checks(run, tmp_path):
 def test_an_empty_output_in_a_file_of_one_column_is_not_passed_over(run):
     result = run(b'text\nHello\n\n  \n""\nBye\n', "-c", "is polite", name="outputs.csv")
     assert result.statuses == {"row 1": "pass", "row 2": "fail", "row 3": "pass"}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "given;text;sources;reference",
+        "user_input;response;retrieved_contexts;reference",
+        "question;answer;contexts;ground_truth",
+        "input;actual_output;retrieval_context;expected_output",
+        "input;actual_output;context;expected_output",
+    ],
+)
+def test_the_columns_of_ragas_and_deepeval_are_read_as_they_are(run, model, header):
+    result = run(f"{header}\nWhen?;May;['a', 'b'];In May\nWho?;Kim;; ", *POLITE, name="out.csv")
+    assert [call.state for call in model.calls] == [
+        State("May", "When?", ("a", "b"), "In May"),
+        State("Kim", "Who?"),
+    ]
+    assert (result.code, result.notes) == (0, "")
+
+
+def test_passages_that_deepeval_joined_are_parted_but_a_table_is_not(run, model):
+    run("actual_output,retrieval_context\nKind,a|b\nNice,| a | b |", *POLITE, name="out.csv")
+    assert [call.state.sources for call in model.calls] == [("a", "b"), ("| a | b |",)]
+
+
+def test_vague_names_alone_are_not_taken_for_those_tools(run, model):
+    result = run("text,answer,input\nKind,a,b\n", *POLITE, name="out.csv")
+    assert model.calls[0].state == State("Kind")
+    assert "not read: 'answer', 'input'" in result.notes
+
+
+def test_the_column_of_references_can_be_named(run, model):
+    content = "id,type,answer,gold\n1,text,Go away,42\n"
+    assert "--text-column" in run(content, *POLITE, name="out.csv").stderr
+    run(content, *POLITE, "--text-column", "answer", "--reference-column", "gold", name="out.csv")
+    assert [call.state for call in model.calls] == [State("Go away", reference="42")]

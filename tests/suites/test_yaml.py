@@ -70,6 +70,7 @@ def test_text_stays_as_it_was_written(word, run):
         ("{contains: x, threshold: 0.9}", "unknown key 'threshold'"),
         ("{contains: x, regex: y}", "two checks"),
         ("name: x", "has no kind"),
+        ("{criterion: x, context: [answer]}", "not 'answer'"),
         ("says this: hello", "in quotes"),
         ("valid_json", "would be read as a criterion"),
         ("contains:x", "would be read as a criterion"),
@@ -247,3 +248,11 @@ def test_the_encoding_of_the_outputs_does_not_garble_the_suite(run, tmp_path):
     (tmp_path / "replies.csv").write_text("text\nfür", encoding="cp850")
     result = run("outputs: replies.csv\nchecks: [not: {contains: für}]", "--encoding", "cp850")
     assert result.statuses == {"row 1": "fail"}
+
+
+def test_a_case_has_a_reference_and_a_criterion_names_its_context(run, model):
+    checks = "[{criterion: agrees, context: [reference, given]}, {criterion: is kind, context: []}]"
+    result = run(f"cases:\n- {{id: a, text: Hi, given: Hello, reference: 1.10, checks: {checks}}}")
+    assert (result.code, result.cases["a"]["subject"]["reference"]) == (0, "1.10"), result
+    asked = [question.context for call in model.calls for question in call.questions.values()]
+    assert asked == [("given", "reference"), ()]

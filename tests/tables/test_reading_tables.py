@@ -1,15 +1,19 @@
 import csv
 import datetime
+import json
 import re
 import zipfile
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from localjudge import JudgeWarning
 from localjudge.tables import TableError, escape_cell, read_rows
+from localjudge.tables.rows import TEXT_COLUMNS
 
 REQUIRED = ["text", ("criterion", "question")]
 PLAIN = 'text,criterion\n"Hello, Zoë",is polite\nGo away,is rude\n'
@@ -22,11 +26,11 @@ JSON = (
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="rows.csv", **options):
+    def read(content, name="rows.csv", required=REQUIRED, **options):
         (path := tmp_path / name).write_bytes(
             content.encode() if isinstance(content, str) else content
         )
-        return list(read_rows(path, REQUIRED, **options))
+        return list(read_rows(path, required, **options))
 
     return read
 
@@ -53,6 +57,8 @@ def workbook(path, **sheets):
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
         PLAIN.encode("utf-16"),
+        ("\ufeff" + PLAIN).encode("utf-16-be"),
+        PLAIN.encode("utf-32"),
         "Text ; CRITERION\nHello, Zoë;is polite\nGo away;is  rude \n",
         "text\tcriterion\nHello, Zoë\tis polite\nGo away\tis rude",
         "sep=;\ntext;criterion;\nHello, Zoë;is polite;\nGo away;is rude;\n;;\n",
@@ -224,3 +230,142 @@ def test_rows_beyond_a_sheets_stated_size_are_read(tmp_path):
                 name, re.sub(rb'dimension ref="[^"]*"', b'dimension ref="A1:B2"', old.read(name))
             )
     assert pairs(read_rows(tmp_path / "small.xlsx", REQUIRED)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "encoding", ["cp1252", "Windows-1252", "latin-1", "mac_roman", "utf-16-le"]
+)
+def test_a_named_encoding_gives_no_warning_and_yields_to_a_mark(read, encoding, recwarn):
+    assert pairs(read(PLAIN.encode(encoding), encoding=encoding)) == EXPECTED
+    assert pairs(read(PLAIN.encode("utf-8-sig"), encoding=encoding)) == EXPECTED
+    assert not recwarn
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Format,text\nid,text\n1,Go away\n",
+        "Format,text\n\ntext\nGo away\n",
+        "Format,text\nModel,x\nlang,topic,text\nen,food,Go away\n",
+        "Output\nid;text\n1;Go away\n",
+        "Response,May 2024\nid,text\n1,Go away\n",
+        "Exported by,the tool\nid,text\n1,Go away\n",
+        "Exported by,the tool\n\nlang,text\nen,Go away\n",
+        "Replies, May 2024\nlang,text\nen,Go away\n",
+        "Replies\ntext\nGo away\n",
+        "type,text\ninput,Go away\n",
+    ],
+)
+def test_a_title_is_not_taken_for_the_header(read, content):
+    assert [row["text"] for row in read(content, required=[TEXT_COLUMNS])] == ["Go away"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,type,reply\n1,text,Go away\n",
+        ",type,reply\n0,image,A cat\n1,text,Go away\n2,text,Hello\n",
+        "kind,said\ntext,Go away\nimage,A cat\n",
+        "kind,said\r\r\ntext,Go away\r\r\nimage,A cat\r\r\n",
+        "id;kind;role;reply\nq7;text;input;Go away\n",
+        "Export\nid\tkind\treply\nq7\tResponse\tGo away\n",
+        "Format,text\nid,prompt\n1,Go away\n",
+        "Format,text\nlang,text\nen,Go away\n",
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_the_header(read, content):
+    with pytest.raises(TableError, match=r"has no column text|could be the header"):
+        read(content, required=[TEXT_COLUMNS])
+
+
+@pytest.mark.parametrize("index", [None, ["first", "second"]])
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "records", "split", "table"])
+def test_each_orient_of_pandas_gives_its_rows(read, orient, indent, index):
+    frame = pd.DataFrame(EXPECTED, index, ["text", "criterion"])
+    assert pairs(read(frame.to_json(orient=orient, indent=indent), "rows.json")) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["rows.json", "rows.jsonl", "rows.txt"])
+def test_one_column_from_pandas_is_not_one_row(read, name):
+    rows = read(pd.DataFrame({"text": ["a", "b"]}).to_json(), name)
+    assert [row["text"] for row in rows] == ["a", "b"]
+
+
+def test_columns_as_lists_give_their_rows(read):
+    columns = pd.DataFrame(EXPECTED, columns=["text", "criterion"]).to_dict("list")
+    assert pairs(read(json.dumps(columns), "rows.json")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("record", "name"),
+    [
+        ({"text": {"total": 1, "tax": 2}}, "a.jsonl"),
+        ({"text": {"total": 1, "tax": 2}, "criterion": "a"}, "a.json"),
+        ({"text": "a", "sources": [{"text": "b"}]}, "a.json"),
+        ({"text": {"role": "assistant"}, "given": {"role": "user"}}, "a.json"),
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_object_is_one_row(read, record, name, indent):
+    assert [dict(row) for row in read(json.dumps(record, indent=indent), name)] == [record]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"results": [{"text": "a"}, {"text": "b"}]}, "list under 'results'"),
+        ({"text": "Run 7", "rows": [{"text": "a"}]}, "list under 'rows'"),
+        ({"text": {"first": "a", "second": "b"}}, "one row, or columns"),
+        ([["a", "b"]], "not an object"),
+    ],
+)
+def test_json_whose_rows_are_in_doubt_says_why(read, data, cause):
+    with pytest.raises(TableError, match=cause):
+        pairs(read(json.dumps(data, indent=2), "rows.json"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '"Hi\ta\nGo away\tb\nIt is 5"\tc\n',
+        'x\t"a\ny\tb\nz\tc"\n',
+        '"\ta\n"\tb\n',
+    ],
+)
+def test_stray_quotes_in_a_tsv_never_swallow_rows(read, rows):
+    with pytest.raises(TableError, match=r"line 2: .*stray quotes"):
+        read(f"text\tcriterion\n{rows}", "rows.tsv")
+
+
+def test_lines_in_quotes_in_a_tsv_of_one_column_are_pointed_out(read):
+    with pytest.warns(JudgeWarning, match="stray quotes"):
+        assert len(read('text\n"Hi\nBye"\n', "rows.tsv", ["text"])) == 1
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("columns", [["text", "criterion"], ["criterion", "text"]])
+def test_code_keeps_its_indentation(read, separator, columns):
+    texts = ["    return 1", '  say("a, b")', "def f():\n\treturn 1", "if a:\n  b\n", " x"]
+    frame = pd.DataFrame({"text": texts, "criterion": ' is "fine"'})[columns]
+    assert [row["text"] for row in read(frame.to_csv(sep=separator, index=False))] == texts
+
+
+def test_only_the_spaces_that_the_header_has_too_are_layout(read):
+    rows = read('criterion, text\n"a ""b""",     return 1\nc, "  d, e"\n')
+    assert [row["text"] for row in rows] == ["    return 1", "  d, e"]
+    assert pairs(read("criterion,  text\na,          b\n")) == [("b", "a")]
+
+
+@pytest.mark.parametrize(
+    "passages", [["Rooms: 12", "5 have a balcony"], ["It's", 'a "b"', "c\nd" * 30, "..."], ["a"]]
+)
+def test_a_list_that_numpy_printed_keeps_its_items(read, passages):
+    frame = pd.DataFrame({"text": "a", "criterion": "b", "sources": [np.array(passages)]})
+    assert read(frame.to_csv())[0].data("sources") == passages
+
+
+@pytest.mark.parametrize("cell", ["['a' 'b' ... 'z']", "['a', 'b' 'c']", "{'a': ['1' '2']}"])
+def test_a_list_that_was_cut_or_lacks_a_comma_is_refused(read, cell):
+    with pytest.raises(TableError, match="looks like a list"):
+        read(f"text;criterion;sources\na;b;{cell}\n")[0].data("sources")
