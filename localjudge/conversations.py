@@ -12,13 +12,13 @@ from localjudge.checks import assertion, called_tool, took_part
 from localjudge.checks.base import Check, Target, check_text, raise_unless_passed
 from localjudge.checks.logic import Checks, all_of, conjunction, one_check, read_checks
 from localjudge.checks.turns import is_from, senders
-from localjudge.judging.events import CheckEvent, notify
+from localjudge.judging.events import CheckEvent, notify, warn
 from localjudge.judging.judge import Judge
 from localjudge.judging.results import CheckResult
 from localjudge.readout.render import render_message
 from localjudge.values.data import is_blank
-from localjudge.values.messages import Message, ToolCall, read_conversation
-from localjudge.values.state import State, read_given, read_reference, read_sources
+from localjudge.values.messages import Message, ToolCall
+from localjudge.values.state import State, make_state, read_reference, read_sources
 
 __all__ = ["Conversation", "Message", "ToolCall", "assertion", "called_tool", "took_part"]
 
@@ -52,14 +52,17 @@ class Conversation(hooks.Pending):
         name: str = "conversation",
         workspace: str | os.PathLike[str] | None = None,
         fail_fast: bool = True,
+        reasoning: bool = False,
     ) -> None:
         """With ``fail_fast``, a message that does not pass raises as soon as it is added.
 
         Without it, failures are raised at the end of a ``with`` block, which is then required.
+        With ``reasoning``, what a model thought is judged with what it said.
         """
         self._name = check_text(name, "A conversation's name")
         self._target = replace(Target.of(State(None), judge, workspace), messages=())
         self._fail_fast = fail_fast
+        self._reasoning = reasoning
         self._lock = threading.Lock()
         self._messages: list[Message] = []
         self._attached: list[_Attached] = []
@@ -140,9 +143,11 @@ class Conversation(hooks.Pending):
                 "With fail_fast=False, nothing would raise a message's failure. Add messages "
                 "inside `with Conversation(...) as chat:`, whose end raises them all."
             )
-        is_message = not isinstance(messages, str | None)
-        read = read_given(messages) if is_message else read_conversation([messages])
-        context = State(None, None, read_sources(sources), read_reference(reference))
+        listed = [messages] if isinstance(messages, str | None) else messages
+        context = make_state(None, listed, sources, reference, reasoning=self._reasoning)
+        for warning in context.warnings:
+            warn(warning)
+        read, context = context.given, replace(context, warnings=())
         results = [self._append(item, context) for item in read or () if isinstance(item, Message)]
         # Only now, so that a failure loses none of the later messages.
         for result in results if self._fail_fast else ():

@@ -18,7 +18,7 @@ from localjudge.integrations.common import (
     sources_in,
 )
 from localjudge.judging.judge import Judge
-from localjudge.values.data import not_text
+from localjudge.values.data import refuse_media
 
 __all__ = ["satisfies"]
 
@@ -109,5 +109,4 @@ def _message(message: ChatMessage) -> dict[str, Any]:
 def _refuse_media(message: ChatMessage) -> None:
     """``message.text`` leaves these parts out without a word."""
     for part in () if isinstance(message.content, str) else message.content:
-        if part.type in ("image", "audio", "video", "document"):
-            raise not_text(f"a message from the {message.role}", f"a part of type {part.type!r}")
+        refuse_media(vars(part), f"a message from the {message.role}", is_part=True)

@@ -11,7 +11,7 @@ from localjudge import hooks
 from localjudge.judging.events import notify
 from localjudge.judging.message import failure_message
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
-from localjudge.values.state import State, make_state, read_given, read_reference, read_sources
+from localjudge.values.state import State, make_state, read_reference, read_sources
 from localjudge.values.verdicts import Judgment
 
 if TYPE_CHECKING:
@@ -45,7 +45,10 @@ class Assertion(hooks.Pending):
         threshold: float | None,
         metadata: Mapping[str, Any] | None,
         on_failure: Callable[[Judgment], None] | None = None,
+        *,
+        reasoning: bool = False,
     ) -> None:
+        self._reasoning = reasoning
         self._judge = judge
         self._state = state
         self._description = description
@@ -85,7 +88,9 @@ class Assertion(hooks.Pending):
                 raise ValueError(
                     "given() was called twice. Pass the whole conversation as one list."
                 )
-            self._state = replace(self._state, given=read_given(given))
+            told = make_state(None, given, reasoning=self._reasoning)
+            warnings = self._state.warnings + told.warnings
+            self._state = replace(self._state, given=told.given, warnings=warnings)
         return self
 
     def based_on(self, *sources: object) -> Self:
@@ -203,7 +208,7 @@ class SoftAssertions:
         if not self._open:
             raise ValueError("Soft assertions need `with judge.soft_assertions() as soft:`.")
         state = make_state(text, reasoning=reasoning)
-        assertion = Assertion(self._judge, state, description, threshold, metadata, self._gather)
+        assertion = Assertion(self._judge, state, description, threshold, metadata, self._gather, reasoning=reasoning)
         self._assertions.append(assertion)
         return assertion
 

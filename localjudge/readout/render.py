@@ -44,9 +44,12 @@ def render_message(message: Message) -> str:
     speaker = "Tool result" if message.role in ("tool", "function") else message.role.capitalize()
     if message.is_error:
         speaker = "Tool error"
+    if message.is_error:
+        speaker = "Tool error"
     if message.name:
         speaker += f" ({message.name})"
-    lines = [f"{speaker}: {render_if_json(message.content)}"] if message.content.strip() else []
+    said = message.content.strip() or message.is_error
+    lines = [f"{speaker}: {render_if_json(message.content)}"] if said else []
     lines += [
         f"{speaker} calls the tool {call.name} with {render_if_json(call.arguments)}"
         for call in message.tool_calls

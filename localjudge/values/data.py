@@ -23,6 +23,22 @@ MAX_VALUES = 1_000_000
 _MEDIA_URL = re.compile(r"\s*data:(image|audio|video)/[\w.+-]+;base64,", re.IGNORECASE)
 _MEDIA_PARTS = frozenset({"image", "image_url", "input_image", "audio", "input_audio"})
 _MEDIA_FIELDS = frozenset({"image", "image_url", "input_audio", "source", "data", "base64"})
+# Users' own data has these types too, so outside a message the rest of the keys must fit as well.
+_MEDIA_TYPES = _MEDIA_PARTS | frozenset(
+    "video video_url input_video audio_url output_audio output_image image_file file input_file "
+    "document document_url media text-plain container_upload computer_screenshot "
+    "image_generation_call image-url audio-url video-url document-url uploaded-file binary".split()
+)
+_PAYLOADS = _MEDIA_FIELDS | frozenset(
+    "url file file_id file_data file_url file_uri video video_url audio_url result".split()
+)
+_ABOUT_PAYLOADS = frozenset(
+    "type kind id index detail filename mime_type media_type source_type extras cache_control "
+    "status identifier vendor_metadata force_download provider_name".split()
+)
+MEDIA_KEYS = frozenset(
+    "image document video audio inline_data inlineData file_data fileData".split()
+)
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -50,6 +66,40 @@ def not_text(what: str, found: str) -> NotTextError:
         f"Found {found} in {what}, but the judge reads only text, not images, audio or bytes. "
         "Pass decoded text, a caption or a transcript."
     )
+
+
+def refuse_media(fields: Mapping[Any, Any], what: str, *, is_part: bool = False) -> None:
+    """Raise if this is an image, a sound, a video or a file, in the form of any provider.
+
+    ``is_part`` says that it is a message or a part of one, and so cannot be other data.
+    """
+    if found := _media(fields, is_part):
+        raise not_text(what, f"an image or other media ({found})")
+
+
+def _media(fields: Mapping[Any, Any], is_part: bool) -> str | None:
+    kind = fields.get("part_kind") or fields.get("type") or fields.get("kind")
+    if isinstance(kind, str) and kind in _MEDIA_TYPES:
+        source = fields.get("source")
+        form = source.get("type") if isinstance(source, Mapping) else getattr(source, "type", None)
+        if (kind == "document" and form in ("text", "content")) or (
+            kind == "text-plain" and fields.get("text") is not None
+        ):
+            return None
+        keys = {str(key).lstrip("_") for key in fields}
+        fits = keys & _PAYLOADS and keys <= _PAYLOADS | _ABOUT_PAYLOADS
+        known = "type" in keys and kind in _MEDIA_PARTS and keys & _MEDIA_FIELDS
+        if is_part or fits or known or form in ("base64", "url", "file"):
+            return f"type {kind!r}"
+    if "role" in fields and "content" in fields and fields.get("images"):
+        return "'images'"
+    if "role" not in fields and (is_part or len(fields) == 1):
+        for key in sorted(MEDIA_KEYS & fields.keys()):
+            held = fields[key]
+            marks = {"source", "mime_type", "mimeType"}
+            if held and (is_part or (isinstance(held, Mapping) and marks & held.keys())):
+                return repr(key)
+    return None
 
 
 def to_data(value: object, what: str) -> Json:
@@ -132,9 +182,7 @@ class _Converter:
         )
 
     def _mapping(self, value: Mapping[Any, object]) -> Json:
-        part = value.get("type")
-        if isinstance(part, str) and part in _MEDIA_PARTS and _MEDIA_FIELDS & value.keys():
-            raise not_text(self._what, f"an image or other media (type {part!r})")
+        refuse_media(value, self._what)
         data: dict[str, Json] = {}
         for key, item in value.items():
             name = str(self.convert(key))

@@ -1,19 +1,48 @@
-"""A conversation, read from the message formats of the common chat APIs."""
+"""Messages in one form, and the one reader of every provider's."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from localjudge.values.data import Json, not_text, to_data
+from localjudge.values.data import refuse_media, to_data
+from localjudge.values.errors import UnreadableInputError
+from localjudge.values.providers import (
+    BODIES,
+    CALL,
+    RESULT,
+    SETTINGS,
+    TEXTS,
+    THOUGHTS,
+    Fields,
+    as_list,
+    failed,
+    fields_of,
+    first_of,
+    has_result,
+    holds_text,
+    in_reply,
+    is_part,
+    is_run,
+    is_step_kind,
+    joined_chunks,
+    kind_of,
+    message_fields,
+    nested,
+    role_of,
+    typed,
+    without_none,
+)
 
-_LANGCHAIN_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
-_TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_ARGUMENTS = ("arguments", "args", "input", "action", "actions", "operation", "queries", "code")
+_OUTPUTS = ("content", "output", "outputs", "response", "result", "results", "error", "tools")
+_THINK = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A tool that a message calls. ``arguments`` is JSON text."""
+    """A tool that a message calls. ``arguments`` is JSON text, or a custom tool's own input."""
 
     name: str
     arguments: str
@@ -34,6 +63,7 @@ class Message:
     name: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    # Not in the repr, by which calibrations know the examples that they were fitted on.
     is_error: bool = field(default=False, repr=False)
     """Whether this is the result of a tool that failed."""
 
@@ -50,77 +80,285 @@ class Message:
         }
 
 
-def read_conversation(items: list[object]) -> tuple[Message, ...]:
-    """Validate OpenAI-style messages. Anthropic's and LangChain's are understood too."""
-    messages: list[Message] = []
-    for number, item in enumerate(items, 1):
-        where = f"message {number} of the conversation"
-        fields = to_data(item.to_dict() if isinstance(item, Message) else item, where)
-        if not isinstance(fields, dict):
+def read_conversation(items: Iterable[object]) -> tuple[Message, ...]:
+    """Validate messages and whole replies of any provider."""
+    return MessageReader().conversation(items)
+
+
+class MessageReader:
+    """Reads messages, and notes in ``warnings`` what it set aside that a user may not expect.
+
+    A model's reasoning is no part of what it says, unless ``reasoning`` is set.
+    """
+
+    def __init__(self, reasoning: bool = False) -> None:
+        if not isinstance(reasoning, bool):
+            raise TypeError(f"reasoning is True or False, not {reasoning!r}.")
+        self.warnings: list[str] = []
+        self._reasoning = reasoning
+        self._where = ""
+        self._instructions: object = None
+        self._asked: set[str | None] = set()
+
+    def conversation(
+        self, items: Iterable[object], what: str = "the conversation"
+    ) -> tuple[Message, ...]:
+        """The messages in ``items``, each a message or a whole reply."""
+        messages: list[Message] = []
+        self._instructions, self._asked = None, set()
+        for number, item in enumerate(joined_chunks(items), 1):
+            self._where = f"message {number} of {what}"
+            messages += self._item(item)
+        return tuple(messages)
+
+    def passage(self, document: object, where: str) -> str | None:
+        """The text of a part, or of a document's ``content``. ``None`` if this is neither."""
+        self._where = where
+        fields = fields_of(document) or {}
+        self._media(fields)
+        content = document if holds_text(fields) else fields.get("content")
+        return None if content is None else self._output(content)
+
+    def speech(self, text: str, where: str) -> str:
+        """A model's text without the ``<think>`` blocks that lead it."""
+        if self._reasoning:
+            return text
+        thoughts, end = [], 0
+        while found := _THINK.match(text, end):
+            thoughts.append(found[1].strip())
+            end = found.end()
+        if any(thoughts):
+            rest = "" if text[end:] else ", and nothing follows it"
+            self.warnings.append(
+                f"A leading <think> block in {where} was set aside as the model's reasoning{rest}. "
+                "To judge it too, pass reasoning=True."
+            )
+        return text[end:]
+
+    def _item(self, item: Any) -> list[Message]:
+        if isinstance(item, Message):
+            return [item]
+        if is_run(item):
+            return [one for turn in item.all_messages() for one in self._item(turn)]
+        if (fields := message_fields(item)) is None:
+            to_data(item, self._where)
             raise TypeError(
-                f"Found {type(item).__name__} as {where}. Each message is a mapping such as "
+                f"Found {type(item).__name__} as {self._where}. Each message is a mapping such as "
                 '{"role": "user", "content": "..."}; a lone message may be a plain string.'
             )
-        messages.extend(_messages(fields, where))
-    return tuple(messages)
+        if (inner := in_reply(fields, self._where)) is None:
+            return self._message(fields)
+        return [one for turn in inner for one in self._message(fields_of(turn) or {})]
 
+    def _message(self, fields: Fields) -> list[Message]:
+        kind, role = kind_of(fields), role_of(fields)
+        if kind in SETTINGS:
+            return []
+        if kind in ("request", "response"):
+            return self._exchange(fields)
+        if role is None and (is_step_kind(kind) or "part_kind" in fields):
+            return self._turn("assistant", [fields])
+        # LangChain keeps there what it has no field for.
+        fields = nested(fields, "additional_kwargs") | fields
+        self._media(fields | {"role": role}, is_part=True)
+        if role is None:
+            found = f", and its type {kind!r} is not understood" if kind else ""
+            raise ValueError(
+                f'There is no role in {self._where}{found}. Add one, such as "role": "user".'
+            )
+        if not fields.keys() & BODIES:
+            raise ValueError(
+                f'There is no "content" or "tool_calls" in {self._where}: only {list(fields)}.'
+            )
+        content = first_of(fields, "content", "parts")
+        name = self._name(fields, "name", "tool_name")
+        if role in ("tool", "function") and not has_result(content):
+            call = self._name(fields, "tool_call_id")
+            return [Message(role, self._output(content), name, (), call, failed(fields))]
+        parts = [
+            {"type": "thinking", "thinking": first_of(fields, *THOUGHTS)},
+            *self._parts(content),
+            fields.get("refusal"),
+        ]
+        if audio := fields_of(fields.get("audio")):
+            parts.append(audio | {"type": "audio"})
+        listed = as_list(fields.get("tool_calls") or fields.get("function_call"))
+        calls = [self._call(call) for call in [*listed, *as_list(fields.get("invalid_tool_calls"))]]
+        return self._turn(role, parts, name, calls) or [Message(role, "", name)]
 
-def _messages(fields: dict[str, Json], where: str) -> Iterator[Message]:
-    kind = str(fields.get("type"))
-    if kind == "function_call":
-        yield Message("assistant", "", tool_calls=(_tool_call(fields, where),))
-        return
-    if kind == "function_call_output":
-        yield Message("tool", _text(fields.get("output")), tool_call_id=_id(fields))
-        return
-    role = fields.get("role") or _LANGCHAIN_ROLES.get(kind)
-    if not isinstance(role, str) or not role.strip():
-        raise ValueError(f'There is no role in {where}. Add one, such as "role": "user".')
-    if not fields.keys() & {"content", "tool_calls", "function_call", "refusal"}:
-        raise ValueError(f'There is no "content" or "tool_calls" in {where}: only {list(fields)}.')
+    def _exchange(self, fields: Fields) -> list[Message]:
+        """pydantic-ai's: each part of a request has its own speaker."""
+        if fields["kind"] == "response":
+            return self._turn("assistant", as_list(fields["parts"])) or [Message("assistant", "")]
+        messages = []
+        # Every request repeats them.
+        if (told := fields.get("instructions")) and told != self._instructions:
+            self._instructions = told
+            messages += self._turn("system", [told])
+        for part in as_list(fields["parts"]):
+            inner = fields_of(part) or {}
+            kind = kind_of(inner)
+            if kind in ("system-prompt", "instruction-delta"):
+                messages += self._turn("system", [inner.get("content")])
+            elif kind == "user-prompt":
+                messages += self._turn("user", self._parts(inner.get("content")))
+            elif kind in ("retry-prompt", "retry-feedback") and not inner.get("tool_name"):
+                messages.append(Message("user", self._output(inner.get("content"))))
+            else:
+                messages += self._turn("user", [part])
+        return messages
 
-    listed = fields.get("tool_calls") or fields.get("function_call") or []
-    calls = [_tool_call(call, where) for call in (listed if isinstance(listed, list) else [listed])]
-    content = fields.get("content")
-    texts, results = [], []
-    for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, dict) and part.get("type") == "tool_use":
-            if (call := _tool_call(part, where)) not in calls:
-                calls.append(call)
-        elif isinstance(part, dict) and part.get("type") == "tool_result":
-            results.append(Message("tool", _text(part.get("content")), tool_call_id=_id(part)))
-        elif isinstance(part, dict) and part.get("type") in ("file", "input_file"):
-            raise not_text(where, "an attached file")
-        else:
-            texts.append(_text(part))
-    text = "\n".join(filter(None, [*texts, _text(fields.get("refusal"))]))
-    yield from results
-    if text or calls or not results:
-        name = _text(fields.get("name")) or None
-        yield Message(role, text, name, tuple(calls), _text(fields.get("tool_call_id")) or None)
+    def _parts(self, content: object) -> list[object]:
+        if isinstance(content, list | tuple):
+            return list(content)
+        if content is None or isinstance(content, str) or is_part(content):
+            return [content]
+        return [self._json(content)]
 
+    def _turn(
+        self,
+        role: str,
+        parts: Iterable[object],
+        name: str | None = None,
+        listed: Iterable[ToolCall] = (),
+    ) -> list[Message]:
+        """One message, or several if the results of tools lie among its parts."""
+        messages: list[Message] = []
+        texts: list[str] = []
+        calls: list[ToolCall] = []
+        made: set[object] = set()
+        read = [self._part(part) for part in parts]
+        # A reply with citations comes in pieces that may end within a sentence.
+        cited = role == "assistant" and any(fields.get("citations") for fields in read)
 
-def _tool_call(call: Json, where: str) -> ToolCall:
-    function = call.get("function", call) if isinstance(call, dict) else None
-    if not (isinstance(call, dict) and isinstance(function, dict) and function.get("name")):
-        raise ValueError(
-            f"A tool call in {where} has no name. Write it as "
-            '{"id": "...", "function": {"name": "...", "arguments": "{...}"}}.'
-        )
-    given = next((function[key] for key in ("arguments", "args", "input") if key in function), "")
-    arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
-    return ToolCall(_text(function["name"]), arguments, _id(call))
+        def close() -> None:
+            text = ("" if cited else "\n").join(filter(None, texts))
+            text = self.speech(text, self._where) if role == "assistant" else text
+            if text or calls:
+                messages.append(Message(role, text, name, tuple(calls)))
+            made.update(call.id or call for call in calls)
+            texts.clear()
+            calls.clear()
 
+        for fields in read:
+            kind = kind_of(fields)
+            is_call = bool(CALL.fullmatch(kind))
+            # A call that had to be approved was counted when it was asked for.
+            if is_call and fields.get("approval_request_id", "") not in self._asked:
+                calls.append(self._call(fields))
+                if kind == "mcp_approval_request":
+                    self._asked.add(calls[-1].id)
+            if RESULT.fullmatch(kind) or (is_call and first_of(fields, *_OUTPUTS) is not None):
+                close()
+                messages.append(self._result(fields))
+            elif kind in THOUGHTS:
+                if self._reasoning and (thought := self._thought(fields)):
+                    texts.append(f"{thought}\n" if cited else thought)
+            elif not is_call and kind not in SETTINGS:
+                texts.append(self._text(fields))
+        # LangChain lists a call beside the provider's own part for it.
+        made.update(call.id or call for call in calls)
+        calls += [call for call in listed if (call.id or call) not in made]
+        close()
+        return messages
 
-def _id(fields: dict[str, Json]) -> str | None:
-    return _text(fields.get("call_id") or fields.get("tool_use_id") or fields.get("id")) or None
+    def _part(self, part: object) -> Fields:
+        """The fields of a part, with its type. Media is refused."""
+        if part is None or isinstance(part, str):
+            return {"type": "text", "text": part or ""}
+        if (fields := fields_of(part)) is None:
+            to_data(part, self._where)
+            raise TypeError(f"A part of {self._where} is {type(part).__name__}, not text.")
+        if fields.get("type") == "non_standard":
+            fields = fields_of(fields.get("value")) or fields
+        fields = typed(without_none(fields))
+        if isinstance(transcript := fields.get("transcript"), str):
+            return {"type": "text", "text": transcript}
+        self._media(fields, is_part=True)
+        return fields
 
+    def _media(self, fields: Fields, *, is_part: bool = False) -> None:
+        """Every message, part, document and result of a tool comes by here."""
+        refuse_media(fields, self._where, is_part=is_part)
 
-def _text(part: Json) -> str:
-    if part is None or isinstance(part, str):
-        return part or ""
-    if isinstance(part, list):
-        return "\n".join(_text(item) for item in part)
-    if isinstance(part, dict) and (key := _TEXT_PARTS.get(str(part.get("type")), "")) in part:
-        return _text(part[key])
-    return json.dumps(part, ensure_ascii=False)
+    def _text(self, fields: Fields) -> str:
+        kind = kind_of(fields)
+        source = fields_of(fields.get("source")) or {}
+        found = None
+        if kind in TEXTS:
+            found = first_of(fields, "text", "refusal", "content")
+        elif kind == "document":
+            found = first_of(source, "data", "content", "text")
+        elif kind == "search_result":
+            found = fields.get("content")
+        elif kind == "json":
+            return self._json(fields["json"])
+        elif kind == "structured-content":
+            return self._json(first_of(fields, "content", "value"))
+        texts = self._pieces(found)
+        if found is None or not all(isinstance(text, str) for text in texts):
+            named = f"of type {kind!r}" if kind else f"with the keys {list(fields)[:8]}"
+            raise UnreadableInputError(
+                f"A part {named} in {self._where} is not understood, or holds no text. "
+                "Pass what it says as text, or take it out."
+            )
+        return "\n".join(str(to_data(text, self._where)) for text in texts)
+
+    def _thought(self, fields: Fields) -> str:
+        found = first_of(fields, "thinking", "reasoning", "reasoning_text", "text")
+        texts = self._pieces(found or fields.get("content") or fields.get("summary"))
+        return "\n".join(text for text in texts if isinstance(text, str))
+
+    def _pieces(self, found: object) -> list[object]:
+        return [self._part(piece).get("text") for piece in as_list(found)]
+
+    def _call(self, call: object) -> ToolCall:
+        outer = fields_of(call) or {}
+        inner = fields_of(outer.get("function") or outer.get("custom")) or outer
+        name, kind = self._name(inner, "name", "tool_name", "tool_type"), kind_of(outer)
+        # A tool that the provider runs is named by its type, as in "web_search_call".
+        unnamed = CALL.fullmatch(kind) and not re.search("function|tool[_-](use|call)", kind)
+        if not name and unnamed:
+            name = kind.removesuffix("_call")
+        if not name:
+            raise ValueError(
+                f"A tool call in {self._where} has no name. Write it as "
+                '{"id": "...", "function": {"name": "...", "arguments": "{...}"}}.'
+            )
+        given = first_of(inner, *_ARGUMENTS)
+        return ToolCall(name, "" if given is None else self._json(given), self._id(outer))
+
+    def _result(self, fields: Fields) -> Message:
+        for part in as_list(fields.get("parts")):  # Gemini's place for a tool's media.
+            self._text(self._part(part))
+        text = self._output(first_of(fields, *_OUTPUTS))
+        name = self._name(fields, "name", "tool_name")
+        return Message("tool", text, name, (), self._id(fields), failed(fields))
+
+    def _output(self, content: object) -> str:
+        """What a tool returned: text, parts, or any data of its own."""
+        texts = []
+        for item in as_list(content):
+            fields = without_none(fields_of(item) or {})
+            if fields.keys() == {"json"}:
+                texts.append(self._json(fields["json"]))
+            elif holds_text(fields):
+                texts.append(self._text(self._part(item)))
+            elif "encrypted_content" in fields:
+                del fields["encrypted_content"]
+                texts.append(self._json(fields))
+            elif item is not None:
+                self._media(fields)
+                texts.append(self._json(item))
+        return "\n".join(texts)
+
+    def _json(self, value: object) -> str:
+        data = to_data(value, self._where)
+        return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+    def _name(self, fields: Fields, *keys: str) -> str | None:
+        return next((self._json(fields[key]) for key in keys if fields.get(key)), None)
+
+    def _id(self, fields: Fields) -> str | None:
+        keys = ("call_id", "tool_use_id", "tool_call_id", "approval_request_id", "id")
+        return self._name(fields, *keys)

@@ -1,12 +1,13 @@
 """What a model is shown: the text to judge, what led to it, and its sources."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from localjudge.values.data import Json, is_blank, not_text, to_data
-from localjudge.values.messages import Message, ToolCall, read_conversation
+from localjudge.values.messages import Message, MessageReader, ToolCall
+from localjudge.values.providers import is_message, is_part, is_run, is_step
 
 __all__ = ["Message", "State", "ToolCall", "make_state", "read_given", "read_sources"]
 
@@ -46,21 +47,26 @@ def make_state(
     *,
     reasoning: bool = False,
 ) -> State:
-    """Validate and copy users' input. A text of ``None`` is kept for the caller to decide on."""
-    data = to_data(text, "the text")
+    """Validate and copy users' input. A text of ``None`` is kept for the caller to decide on.
+
+    Of a message or an SDK's reply, the text is what it says. ``reasoning`` keeps what it thought.
+    """
+    reader = MessageReader(reasoning)
+    data, messages = _text(text, "the text", reader)
     if isinstance(data, int | float):
         raise TypeError(
             f"The text is of type {type(text).__name__}. Pass a string, mapping, list, "
             "dataclass or Pydantic model."
         )
-    return State(data, read_given(given), read_sources(sources), read_reference(reference))
+    context = _given(given, reader), read_sources(sources), read_reference(reference)
+    return State(data, *context, messages, tuple(reader.warnings))
 
 
 def read_reference(reference: object) -> str | None:
     """Validate an expected answer."""
     if reference is None:
         return None
-    data = to_data(reference, "the reference")
+    data, _ = _text(reference, "the reference", MessageReader())
     if is_blank(data):
         raise ValueError("The reference is blank. Pass the expected answer, or None.")
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
@@ -68,11 +74,7 @@ def read_reference(reference: object) -> str | None:
 
 def read_given(given: object) -> str | tuple[Message, ...] | None:
     """Validate what the text replies to: a string, one message, or a conversation."""
-    if given is None:
-        return None
-    if isinstance(given, str):
-        return str(to_data(given, "the given message"))
-    return read_conversation(_items(given)) or None
+    return _given(given, MessageReader())
 
 
 def read_sources(sources: object) -> tuple[str, ...] | None:
@@ -80,6 +82,52 @@ def read_sources(sources: object) -> tuple[str, ...] | None:
     if sources is None:
         return None
     return tuple(_source(item, number) for number, item in enumerate(_items(sources), 1))
+
+
+def _text(text: Any, what: str, reader: MessageReader) -> tuple[Json, tuple[Message, ...]]:
+    if isinstance(text, str):
+        return reader.speech(str(to_data(text, what)), what), ()
+    if is_run(text):
+        return _text(text.output, what, reader)[0], reader.conversation(text.new_messages(), what)
+    items = list(text) if isinstance(text, list | tuple) else [text]
+    if isinstance(text, Message) or is_message(text):
+        messages = reader.conversation([text], what)
+        spoken = [message for message in messages if message.role == "assistant"] or messages
+        return "\n".join(filter(None, map(_said, spoken))), messages
+    if _all_of(items, is_part, lambda item: isinstance(item, Mapping) and set(item) == {"text"}):
+        return _text({"role": "assistant", "type": "message", "content": items}, what, reader)
+    if not _all_of(items, lambda item: isinstance(item, Message) or is_message(item), is_step):
+        return to_data(text, what), ()
+    messages = reader.conversation(items, what)
+    if [message.role for message in messages] in ([], ["assistant"]):
+        return "".join(map(_said, messages)), messages
+    return [{"role": _speaker(turn), "content": _said(turn)} for turn in messages], messages
+
+
+def _all_of(
+    items: list[object], surely: Callable[[Any], bool], maybe: Callable[[Any], bool]
+) -> bool:
+    return all(surely(item) or maybe(item) for item in items) and any(map(surely, items))
+
+
+def _said(message: Message) -> str:
+    calls = (
+        f"Calls the tool {call.name} with {call.arguments or '{}'}" for call in message.tool_calls
+    )
+    return "\n".join(filter(None, [message.content, *calls]))
+
+
+def _speaker(message: Message) -> str:
+    role = "tool error" if message.is_error else message.role
+    return f"{role} ({message.name})" if message.name else role
+
+
+def _given(given: object, reader: MessageReader) -> str | tuple[Message, ...] | None:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return str(to_data(given, "the given message"))
+    return reader.conversation([given] if is_message(given) else _items(given)) or None
 
 
 def _items(value: object) -> list[object]:
@@ -92,22 +140,29 @@ def _items(value: object) -> list[object]:
     return list(value)
 
 
+def _field(item: object, name: str) -> object:
+    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+
+
 def _document_text(item: object) -> str | None:
-    for name in ("page_content", "text"):
-        text = item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
-        if isinstance(text, str):
-            return text
-    return None
+    texts = (_field(item, name) for name in ("page_content", "text", "content"))
+    return next((text for text in texts if isinstance(text, str)), None)
 
 
 def _source(item: object, number: int) -> str:
+    where, reader = f"source {number}", MessageReader()
+    # A message's own `text` leaves out its media without a word.
+    if is_message(item) and not isinstance(item, tuple):
+        return "\n".join(message.content for message in reader.conversation([item], where))
     text = item if isinstance(item, str) else _document_text(item)
     if text is not None:
-        return str(to_data(text, f"source {number}"))
+        return str(to_data(text, where))
+    if (text := reader.passage(item, where)) is not None:
+        return text
     kind = type(item).__name__
     if isinstance(item, bytes | bytearray) or "image" in kind.lower():
-        raise not_text(f"source {number}", kind)
+        raise not_text(where, kind)
     raise TypeError(
         f"Source {number} is of type {kind} and has no text. A source is a string, or a "
-        "document with a string in `page_content` or `text`."
+        "document with a string in `page_content`, `text` or `content`."
     )

@@ -106,7 +106,7 @@ def test_no_sources_and_an_empty_list_differ():
 
 
 def test_a_source_without_text_is_named():
-    with pytest.raises(TypeError, match=r"Source 2 .* `page_content` or `text`"):
+    with pytest.raises(TypeError, match=r"Source 2 .* `page_content`"):
         make_state("Done.", sources=["fine", {"body": "30 days"}])
 
 
