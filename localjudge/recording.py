@@ -263,7 +263,10 @@ class Player:
     """Answers from a recording alone. It never looks for the model that it stands in for."""
 
     def __init__(self, spec: Spec, recording: Recording, path: Path) -> None:
-        if spec is None and len(recording.models) == 1:
+        if len(recording.models) == 1 and spec in (
+            None,
+            *(i.name for i in recording.models.values()),
+        ):
             (self._filed_as,) = recording.models
         else:
             self._filed_as = (spec is None and recording.default) or recorded_name(spec)

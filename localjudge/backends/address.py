@@ -12,7 +12,7 @@ KEY_VARIABLE = "LOCALJUDGE_API_KEY"
 URL_VARIABLE = "LOCALJUDGE_API_URL"
 
 _CHAT = "chat+"
-_SETTINGS = {"model": str, "timeout": float, "retries": int}
+_SETTINGS = {"model": str, "timeout": float, "retries": int, "api-version": str}
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -26,6 +26,8 @@ class Address:
     model: str | None = None
     timeout: float | None = None
     retries: int | None = None
+    api_version: str | None = None
+    """Azure's. It is the only setting that is sent on."""
 
 
 def is_url(spec: str) -> bool:
@@ -47,11 +49,12 @@ def read_address(url: str) -> Address:
     query = dict(pairs)
     if "@" in parts.netloc or not query.keys() <= _SETTINGS.keys() or len(query) < len(pairs):
         raise ValueError(
-            "A server's URL may hold model=, timeout= and retries=, each once, and no password "
-            f"or key: results show it. Put a key in {KEY_VARIABLE}, and the URL in {URL_VARIABLE}."
+            "A server's URL may hold model=, timeout=, retries= and api-version=, each once, and "
+            f"no password or key: results show it. Put a key in {KEY_VARIABLE}, and the URL in "
+            f"{URL_VARIABLE}."
         )
     try:
-        settings = {name: _SETTINGS[name](value) for name, value in query.items()}
+        settings = {key.replace("-", "_"): _SETTINGS[key](value) for key, value in query.items()}
     except ValueError:
         raise ValueError("In a URL, timeout= is a number and retries= a whole number.") from None
     base = f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")

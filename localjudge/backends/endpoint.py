@@ -6,18 +6,19 @@ import math
 import re
 import ssl
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import httpx2
+import tenacity
 from pydantic import SecretStr
 
-from localjudge.backends import address
-from localjudge.backends.wire import schema
-from localjudge.backends.wire.strict_json import read_json
+from localjudge.backends import address, schema
+from localjudge.backends.wire import read_json
 from localjudge.values.cancellation import stop_if_cancelled
 from localjudge.values.errors import InputTooLongError, JudgeError, ModelError, UnreadableInputError
 
@@ -28,11 +29,14 @@ DEFAULT_RETRIES = 3
 MAX_REPLY_BYTES = 16 * 2**20
 
 _CONNECT_SECONDS = 10.0
-_FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 8.0
+_BACK_OFF = tenacity.wait_exponential(multiplier=0.25, max=8)
 _MAX_QUOTED = 500
 _LONG_KEY = 10
 _TOO_LONG = (schema.TOO_LONG, "context_length_exceeded", "exceed_context_size_error")
+# llama-server and Ollama may say so with no code, and under status 500.
+_TOO_LONG_WORDS = re.compile(
+    rb"is too large to process|(exceeds|longer than) the (available )?context (size|length)"
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ class Reply:
     @property
     def transient(self) -> bool:
         """Whether the same request may succeed later."""
-        return self.status in (408, 429) or (self.status >= 500 and self.status != 501)
+        failed = self.status >= 500 and self.status != 501
+        return self.status in (408, 429) or (failed and not _TOO_LONG_WORDS.search(self.content))
 
 
 class Endpoint:
@@ -64,27 +69,45 @@ class Endpoint:
         if type(retries) is not int or retries < 0:
             raise ValueError(f"retries is a whole number from 0 up, not {retries!r}.")
         self.url, self._timeout, self._retries = at.base, timeout, retries
+        self._api_version = at.api_version
         self._key = None if api_key is None else SecretStr(address.check_key(api_key, "api_key"))
 
     def send(
-        self, url: str, body: object = None, *, details: bool = False, final: bytes | None = None
+        self,
+        url: str,
+        body: object = None,
+        *,
+        details: bool = False,
+        final: Iterable[bytes] = (),
     ) -> Reply:
         """POST ``body``, or GET without one. After the retries, the last reply of any status.
 
-        An error that has ``final`` in it is not retried, whatever its status.
+        An error that has one of ``final`` in it is not retried, whatever its status.
         """
-        content = None if body is None else json.dumps(body, allow_nan=False).encode()
-        for attempt in range(self._retries + 1):
-            stop_if_cancelled()
-            outcome = self._attempt(url, content, details)
-            pause = min(_FIRST_PAUSE * 2 ** min(attempt, 16), _LONGEST_PAUSE)
-            if isinstance(outcome, Reply):
-                pause = pause if outcome.retry_after is None else outcome.retry_after
-                lasting = not outcome.transient or (final and final in outcome.content)
-                if lasting or attempt == self._retries or pause > self._timeout:
-                    return outcome
-            if attempt < self._retries:
-                time.sleep(pause)
+        # Escapes would triple the size of most scripts. Only a lone surrogate needs one.
+        text = json.dumps(body, allow_nan=False, ensure_ascii=False)
+        content = None if body is None else text.encode(errors="backslashreplace")
+
+        def may_pass(outcome: Reply | str) -> bool:
+            return isinstance(outcome, str) or (
+                outcome.transient
+                and (outcome.retry_after or 0) <= self._timeout
+                and not any(word in outcome.content for word in final)
+            )
+
+        def pause(call: tenacity.RetryCallState) -> float:
+            asked = getattr(_outcome(call), "retry_after", None)
+            return _BACK_OFF(call) if asked is None else float(asked)
+
+        outcome = tenacity.Retrying(
+            retry=tenacity.retry_if_result(may_pass),
+            stop=tenacity.stop_after_attempt(self._retries + 1),
+            wait=pause,
+            sleep=time.sleep,
+            retry_error_callback=_outcome,
+        )(self._attempt, url, content, details)
+        if isinstance(outcome, Reply):
+            return outcome
         raise self.error(
             f"cannot be reached ({outcome}). Check the URL, and that the server is running"
         )
@@ -122,6 +145,7 @@ class Endpoint:
 
     def _attempt(self, url: str, content: bytes | None, details: bool) -> Reply | str:
         """A reply, or why the connection failed."""
+        stop_if_cancelled()
         try:
             return self._exchange(url, content, details)
         except (httpx2.ReadTimeout, httpx2.WriteTimeout, TimeoutError):
@@ -141,6 +165,10 @@ class Endpoint:
             headers[schema.DETAILS_HEADER] = str(schema.DETAILS_VERSION)
         if key := self._current_key():
             headers["Authorization"] = f"Bearer {key}"
+        if self._api_version is not None:
+            url += "?" + urlencode({"api-version": self._api_version})
+            if key and key.count(".") != 2:  # As a bearer, Azure takes only a JSON Web Token.
+                headers["api-key"] = key
         # A proxy from the environment cannot reach this machine, and could read a key in http.
         parts = urlsplit(url)
         direct = address.is_loopback(parts.hostname or "") or (key and parts.scheme == "http")
@@ -161,13 +189,13 @@ class Endpoint:
                     raise self.error(f"sent over {MAX_REPLY_BYTES:,} bytes. Check the URL")
                 if time.monotonic() > deadline:
                     raise TimeoutError
-            pause = _seconds(response.headers.get("Retry-After", ""))
+            pause = _asked_pause(response.headers)
             return Reply(response.status_code, bytes(received), pause)
 
     def _refusal(self, reply: Reply) -> JudgeError:
         code, message = _problem(reply)
         what = f"answered {reply.status}: {self.quote(message).rstrip('. ') or 'no reason given'}"
-        if code in _TOO_LONG or reply.status == 413:
+        if code in _TOO_LONG or reply.status == 413 or _TOO_LONG_WORDS.search(reply.content):
             return self.error(what, InputTooLongError)
         if code == schema.UNREADABLE:
             return self.error(what, UnreadableInputError)
@@ -188,6 +216,10 @@ class Endpoint:
 def _trust() -> ssl.SSLContext:
     """Made once: to read the certificates takes far longer than a request on loopback."""
     return httpx2.create_ssl_context()
+
+
+def _outcome(call: tenacity.RetryCallState) -> object:
+    return call.outcome.result() if call.outcome else None
 
 
 def _text(reply: Reply) -> str:
@@ -211,7 +243,10 @@ def _problem(reply: Reply) -> tuple[object, str]:
     return None, str(data)
 
 
-def _seconds(retry_after: str) -> float | None:
+def _asked_pause(headers: httpx2.Headers) -> float | None:
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", exact := headers.get("retry-after-ms", "")):
+        return float(exact) / 1000
+    retry_after = headers.get("retry-after", "")
     try:
         seconds = float(retry_after)
     except ValueError:

@@ -1,19 +1,20 @@
 """A model behind a ``/v1/systemone`` server: ours, Ollama, llama-server or TypeSafe."""
 
+import re
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
+from localjudge.backends import schema
 from localjudge.backends.address import read_address
-from localjudge.backends.endpoint import Endpoint
+from localjudge.backends.endpoint import Endpoint, Reply
 from localjudge.backends.protocol import no_hidden_state
-from localjudge.backends.wire import schema
-from localjudge.backends.wire.replies import read_reply
-from localjudge.backends.wire.requests import write_question, write_state
+from localjudge.backends.wire import read_reply, shown_with, write_question, write_state
 from localjudge.calibration import ModelInfo, raw_logits
 from localjudge.values.answers import Answer
+from localjudge.values.data import Json
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 
@@ -63,33 +64,43 @@ class RemoteModel:
 
     def decide(self, state: State, questions: Mapping[str, Question]) -> dict[str, Answer]:
         """Ask the server, and check that each answer fits its question."""
-        names = list(questions)
-        answers: list[Answer] = []
-        for start in range(0, len(names), MAX_QUESTIONS):
-            # Some servers show a question's name to their model, so the names stay here.
-            batch = enumerate(names[start : start + MAX_QUESTIONS], start + 1)
-            answers += self._ask(state, {f"q{n}": questions[name] for n, name in batch}).values()
-        return dict(zip(names, answers, strict=True))
+        groups: dict[object, list[str]] = {}
+        for name, question in questions.items():
+            groups.setdefault(getattr(question, "context", None), []).append(name)
+        answers: dict[str, Answer] = {}
+        for names in groups.values():
+            for start in range(0, len(names), MAX_QUESTIONS):
+                batch = names[start : start + MAX_QUESTIONS]
+                # Some servers show a question's name to their model, so the names stay here.
+                sent = {f"q{n}": questions[name] for n, name in enumerate(batch, len(answers) + 1)}
+                answers |= zip(batch, self._ask(state, sent).values(), strict=True)
+        return {name: answers[name] for name in questions}
 
     def hidden_state(self, state: State, question: Question) -> tuple[float, ...]:
         """What a calibration's head reads. Only a localjudge server sends it."""
-        self.info()
-        if self._served is None:
+        if not self._is_ours():
             raise no_hidden_state(self)
         return raw_logits(self._ask(state, {"q1": question}, localjudge_hidden=True)["q1"]).hidden
 
     def _ask(
-        self, state: State, questions: Mapping[str, Question], **extra: bool
+        self, state: State, questions: Mapping[str, Question], **extra: object
     ) -> dict[str, Answer]:
-        endpoint = self._endpoint
-        request = {
-            "model": self._model or schema.DEFAULT_MODEL,
-            "state": write_state(state),
-            "questions": {name: write_question(question) for name, question in questions.items()},
-            **extra,
-        }
+        """Questions that all name the same context, or none."""
+        endpoint, first = self._endpoint, next(iter(questions.values()))
+        context = getattr(first, "context", None)
+        shown = shown_with(state, first)
+        content = write_state(shown)
+        if context is not None and self._is_ours():
+            extra["localjudge_context"] = context
+        # Reasoning that is still here was asked for, and must not be set aside there.
+        if "<think>" in repr(content) and self._is_ours():
+            extra["localjudge_reasoning"] = True
         started = time.perf_counter()
-        data = endpoint.json(endpoint.send(self._root + schema.DECIDE_PATH, request, details=True))
+        sent = self._send(content, questions, extra)
+        if sent.status == 413 and len(questions) > 1:  # Ollama takes 64 KiB.
+            items, half = list(questions.items()), len(questions) // 2
+            return self._ask(state, dict(items[:half])) | self._ask(state, dict(items[half:]))
+        data = endpoint.json(sent)
         seconds = time.perf_counter() - started
         served = self._served_model(data)
         if self._served and served != self._served:
@@ -99,11 +110,32 @@ class RemoteModel:
             )
         try:
             reply = schema.DecideReply.model_validate(data)
+            used = {"reference": shown.reference, "context": context}
+            for name, value in used.items():
+                if value is not None and reply.localjudge and name not in reply.localjudge.reads:
+                    raise endpoint.error(f"runs a localjudge that takes no {name}. Upgrade it")
             model = endpoint.quote(reply.model or self.name)
             return read_reply(reply, questions, model=model, seconds=seconds)
         except ValueError as error:
             problem = endpoint.quote(_first_problem(error)).rstrip(".")
         raise endpoint.error(f"sent a reply that does not fit the request: {problem}")
+
+    def _is_ours(self) -> bool:
+        return self.info() is self._served
+
+    def _send(
+        self, state: Json, questions: Mapping[str, Question], extra: Mapping[str, object]
+    ) -> Reply:
+        url = self._root + schema.DECIDE_PATH
+        request = {"model": self._model or schema.DEFAULT_MODEL, "state": state, **extra}
+        whole, plain = (
+            {name: write_question(question, plain=plain) for name, question in questions.items()}
+            for plain in (False, True)
+        )
+        reply = self._endpoint.send(url, request | {"questions": whole}, details=True)
+        if reply.status == 400 and plain != whole and re.search(b"criteria|descr", reply.content):
+            return self._endpoint.send(url, request | {"questions": plain}, details=True)
+        return reply
 
     def _served_model(self, data: Any) -> ModelInfo | None:
         """The model of a localjudge server, which answers to any name, or ``None`` for another."""

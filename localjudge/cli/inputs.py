@@ -94,7 +94,7 @@ def read_file(path: Path) -> str:
 
 def parse_json(text: str, where: str) -> Any:
     """JSON data. A repeated key is refused, since one of its values would be lost."""
-    from localjudge.backends.wire.strict_json import read_json
+    from localjudge.backends.wire import read_json
 
     try:
         return read_json(text)

@@ -122,11 +122,11 @@ def import_(
 
 
 def _configured_model() -> str:
+    from localjudge.judging.route import Route
     from localjudge.judging.settings import read_settings
     from localjudge.store import DEFAULT_MODEL
 
-    model = read_settings().model
-    return model if isinstance(model, str) else DEFAULT_MODEL
+    return str(Route(read_settings()).choice or DEFAULT_MODEL)
 
 
 def _report(as_json: bool, result: object, text: str) -> None:

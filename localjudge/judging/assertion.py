@@ -208,7 +208,9 @@ class SoftAssertions:
         if not self._open:
             raise ValueError("Soft assertions need `with judge.soft_assertions() as soft:`.")
         state = make_state(text, reasoning=reasoning)
-        assertion = Assertion(self._judge, state, description, threshold, metadata, self._gather, reasoning=reasoning)
+        assertion = Assertion(
+            self._judge, state, description, threshold, metadata, self._gather, reasoning=reasoning
+        )
         self._assertions.append(assertion)
         return assertion
 

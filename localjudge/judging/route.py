@@ -1,12 +1,13 @@
 """The one way from questions to answers: a model, then the judge's calibration."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from localjudge import hooks
-from localjudge.backends.opening import open_model
+from localjudge.backends import open_model
 from localjudge.backends.protocol import (
     DecisionModel,
     cached_answers,
@@ -17,8 +18,10 @@ from localjudge.backends.protocol import (
     shipped_calibration,
 )
 from localjudge.calibration import Calibration, CertifiedThreshold, raw_logits, recalibrate
+from localjudge.judging.events import warn
 from localjudge.judging.settings import Settings
 from localjudge.values.answers import Answer
+from localjudge.values.errors import CalibrationError
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 
@@ -34,14 +37,37 @@ class Route:
     @property
     def model(self) -> DecisionModel:
         """The backend, or the recording that a test runner has put in its place."""
-        model: DecisionModel = hooks.current.model(self._settings.model, lambda: self._opened)
+        model: DecisionModel = hooks.current.model(self._spec, lambda: self._opened)
         return model
+
+    @cached_property
+    def _spec(self) -> str | DecisionModel | None:
+        """The model that was named, or else the default model that the calibration is for."""
+        with suppress(CalibrationError):  # It is raised when the calibration is used.
+            if self._settings.model is None and (loaded := self._loaded):
+                from localjudge.store.locations import DEFAULT_MODELS
+
+                return loaded.model.name if loaded.model.name in DEFAULT_MODELS else None
+        return self._settings.model
+
+    @cached_property
+    def choice(self) -> str | DecisionModel | None:
+        """The model to open. ``None`` is the default; if an earlier one stands in, this warns."""
+        if self._spec is not None:
+            return self._spec
+        from localjudge.store import default_model
+
+        name, warning = default_model()
+        if warning is None:
+            return None
+        warn(warning)
+        return name
 
     @cached_property
     def _opened(self) -> DecisionModel:
         chosen = self._settings
         return open_model(
-            chosen.model, cache=chosen.cache, threads=chosen.threads, gpu_layers=chosen.gpu_layers
+            self.choice, cache=chosen.cache, threads=chosen.threads, gpu_layers=chosen.gpu_layers
         )
 
     @property
@@ -50,12 +76,17 @@ class Route:
         return model_name(self.model)
 
     @cached_property
-    def calibration(self) -> Calibration | None:
-        """The user's calibration, checked against the model."""
+    def _loaded(self) -> Calibration | None:
         chosen = self._settings.calibration
         if isinstance(chosen, bool):
             return None
-        calibration = Calibration.load(chosen) if isinstance(chosen, Path) else chosen
+        return Calibration.load(chosen) if isinstance(chosen, Path) else chosen
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """The user's calibration, checked against the model."""
+        if (calibration := self._loaded) is None:
+            return None
         spec = self._settings.model
         # An address is left out of the message, since it may hold a key.
         typed = spec if isinstance(spec, str) and "://" not in spec else None

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The routes, and their OpenAPI description."""
 
 import asyncio
 import json
@@ -7,7 +7,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -15,17 +18,36 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from localjudge.backends.wire import schema
-from localjudge.server import bodies
-from localjudge.server.access import Access
-from localjudge.server.answering import Answerer
-from localjudge.server.openapi import HEALTH_PATH, describe_api
-from localjudge.server.parsing import parse
-from localjudge.server.queue import Queue
-from localjudge.server.refusals import RefusalError, could_not_judge
+from localjudge.backends import schema
+from localjudge.server.admission import (
+    Access,
+    Queue,
+    RefusalError,
+    check_headers,
+    could_not_judge,
+    read_body,
+)
+from localjudge.server.answering import Answerer, parse
 from localjudge.values.errors import JudgeError, ModelError
 
 _LINGER_SECONDS = 2
+_REFUSALS = {
+    400: "The request is too long or cannot be read, or the judge cannot tell.",
+    401: "The key is missing or wrong.",
+    403: "The Host header is foreign, or the request comes from another site.",
+    408: "The body did not arrive in time.",
+    413: "The body is too large.",
+    415: "The body is not JSON, or has an unknown encoding.",
+    422: "The request is not valid.",
+    424: "The model could not answer.",
+    429: "The queue is full. See Retry-After.",
+    503: "The server is stopping.",
+}
+_OPERATIONS: list[tuple[str, str, type[BaseModel], list[int]]] = [
+    ("post", schema.DECIDE_PATH, schema.DecideReply, [*_REFUSALS]),
+    ("get", schema.MODELS_PATH, schema.ModelsReply, [400, 401, 403]),
+    ("get", schema.HEALTH_PATH, schema.Health, [403]),
+]
 
 _log = logging.getLogger("localjudge.server")
 
@@ -45,7 +67,7 @@ class Service:
         routes = [
             Route(schema.DECIDE_PATH, self._guarded(self._decide), methods=["POST"]),
             Route(schema.MODELS_PATH, self._guarded(self._models)),
-            Route(HEALTH_PATH, self._guarded(self._health)),
+            Route(schema.HEALTH_PATH, self._guarded(self._health)),
             Route("/openapi.json", self._guarded(self._openapi)),
         ]
         app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
@@ -69,9 +91,9 @@ class Service:
 
     async def _decide(self, request: Request) -> object:
         self.access.check_key(request.headers)
-        bodies.check_headers(request, self.max_body_bytes)
+        check_headers(request, self.max_body_bytes)
         with self.queue.place():
-            body = await bodies.read_body(request, self.max_body_bytes)
+            body = await read_body(request, self.max_body_bytes)
             work = partial(parse, body, self.max_questions, _wants_details(request))
             # Checked now, so that a bad request need not wait, but kept as bytes until its turn:
             # parsed JSON can take many times the room.
@@ -89,7 +111,7 @@ class Service:
         return {"status": "ok", "requests": self.queue.requests}
 
     async def _openapi(self, request: Request) -> object:
-        return describe_api(self.max_questions)
+        return _describe_api(self.max_questions)
 
 
 def _wants_details(request: Request) -> bool:
@@ -156,6 +178,46 @@ def _is_a_bug(error: JudgeError) -> bool:
 
 async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    routes = f"POST {schema.DECIDE_PATH}, GET {schema.MODELS_PATH} and GET {HEALTH_PATH}"
+    routes = ", ".join(f"{method.upper()} {path}" for method, path, *_ in _OPERATIONS)
     detail = {"error_type": "no_route", "message": f"{error.detail}. The routes are {routes}."}
     return _error_reply(error.status_code, detail, error.headers)
+
+
+def _describe_api(max_questions: int) -> dict[str, Any]:
+    """The document that ``GET /openapi.json`` returns."""
+    models = [reply for _, _, reply, _ in _OPERATIONS]
+    models += [schema.DecideRequest, schema.ErrorReply]
+    refs, definitions = models_json_schema(
+        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
+    )
+    schemas = definitions["$defs"]
+    schemas["DecideRequest"]["properties"]["questions"]["maxProperties"] = max_questions
+
+    def body(model: type[BaseModel], description: str) -> dict[str, Any]:
+        content = {"application/json": {"schema": refs[model, "validation"]}}
+        return {"description": description, "content": content}
+
+    details = {
+        "name": schema.DETAILS_HEADER,
+        "in": "header",
+        "description": "Adds the key `localjudge` to the reply, and lets even odds through.",
+        "schema": {"type": "string", "enum": [str(schema.DETAILS_VERSION)]},
+    }
+    paths = {}
+    for method, path, reply, statuses in _OPERATIONS:
+        refusals = {str(status): body(schema.ErrorReply, _REFUSALS[status]) for status in statuses}
+        operation: dict[str, Any] = {"responses": {"200": body(reply, "Success.")} | refusals}
+        if 401 in statuses:
+            operation |= {"parameters": [details], "security": [{"key": []}, {}]}
+        if method == "post":
+            operation["requestBody"] = body(schema.DecideRequest, "Questions.") | {"required": True}
+        paths[path] = {method: operation}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "localjudge", "version": "1"},
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+    }

@@ -8,11 +8,10 @@ from typing import Self
 
 import uvicorn
 
-from localjudge.judging.base import BaseJudge
-from localjudge.server.access import Access
+from localjudge.judging.judge import Judge
+from localjudge.server.admission import Access, Queue
 from localjudge.server.answering import Answerer
 from localjudge.server.app import Service
-from localjudge.server.queue import Queue
 
 GRACE_SECONDS = 5
 """How long the request in progress may go on when the server is told to stop."""
@@ -28,7 +27,7 @@ class Server:
 
     def __init__(
         self,
-        judge: BaseJudge,
+        judge: Judge,
         *,
         host: str = "127.0.0.1",
         port: int = 0,
@@ -43,7 +42,7 @@ class Server:
 
         ``even_odds`` sends "cannot tell" as 0.5 also to clients that may take that for a yes.
         """
-        if not isinstance(judge, BaseJudge):
+        if not isinstance(judge, Judge):
             raise TypeError(f"A server takes a Judge, as in Server(Judge(model)), not {judge!r}.")
         _check_range("port", port, 0, 65535)
         _check_range("max_body_bytes", max_body_bytes, 1, 2**31)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+import tenacity
 from huggingface_hub import (
     HfApi,
     constants,
@@ -33,20 +34,20 @@ LONGEST_WAIT = 600
 
 def look_up(repo: str, revision: str | None, file: str | None) -> HubSource:
     """Pin a repository's files at the commit that ``revision`` names now."""
-    waits = list(RETRY_WAITS)
-    while True:
-        try:
-            info = HfApi(endpoint=_endpoint()).model_info(
-                repo, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT
-            )
-            commit = info.sha or revision or "main"
-            names = _choose(repo, [sibling.rfilename for sibling in info.siblings or []], file)
-            files = {name: _describe(repo, commit, name) for name in names}
-            return HubSource(repo=repo, revision=commit, files=files)
-        except HfHubHTTPError as error:
-            _wait_or_raise(repo, error, waits)
-        except (HTTPError, OSError, ValueError) as error:
-            raise _unreachable(repo, error) from error
+
+    def attempt() -> HubSource:
+        info = HfApi(endpoint=_endpoint()).model_info(
+            repo, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT
+        )
+        commit = info.sha or revision or "main"
+        names = _choose(repo, [sibling.rfilename for sibling in info.siblings or []], file)
+        files = {name: _describe(repo, commit, name) for name in names}
+        return HubSource(repo=repo, revision=commit, files=files)
+
+    try:
+        return _retrying(HfHubHTTPError)(attempt)
+    except (HTTPError, OSError, ValueError) as error:
+        raise _unreachable(repo, error) from error
 
 
 def already_cached(source: HubSource) -> dict[str, Path]:
@@ -90,28 +91,38 @@ def _complete(source: HubSource, name: str, target: Path) -> None:
     size = source.files[name].size
     url = hf_hub_url(source.repo, name, revision=source.revision, endpoint=_endpoint())
     target.touch()
-    waits, furthest = list(RETRY_WAITS), target.stat().st_size
     with progress(f"Downloading {name}", size) as report:
-        while target.stat().st_size < size:
-            try:
-                _append(url, target, size, report)
-                return
-            except HTTPError as error:
-                if target.stat().st_size > furthest:
-                    waits, furthest = list(RETRY_WAITS), target.stat().st_size
-                _wait_or_raise(source.repo, error, waits)
+        try:
+            for attempt in _retrying(HTTPError, lambda: target.stat().st_size):
+                with attempt:
+                    if target.stat().st_size < size:
+                        _append(url, target, size, report)
+        except HTTPError as error:
+            raise _unreachable(source.repo, error) from error
 
 
-def _wait_or_raise(repo: str, error: Exception, waits: list[float]) -> None:
-    status, asked = _status(error), _asked_wait(error)
-    if not waits or asked > LONGEST_WAIT or (status and status < 500 and status not in {408, 429}):
-        raise _unreachable(repo, error) from error
-    if asked:
-        say(f"The hub asks to wait {asked} seconds. Waiting.")
-    time.sleep(max(waits.pop(0), asked))
+def _retrying(kind: type[Exception], received: Callable[[], int] = int) -> tenacity.Retrying:
+    furthest, waits = received(), list(RETRY_WAITS)
+
+    def may_pass(error: BaseException) -> bool:
+        nonlocal furthest, waits
+        if received() > furthest:
+            furthest, waits = received(), list(RETRY_WAITS)
+        if not isinstance(error, kind) or not waits or _asked_wait(error) > LONGEST_WAIT:
+            return False
+        return (status := _status(error) or 500) >= 500 or status in {408, 429}
+
+    def pause(call: tenacity.RetryCallState) -> float:
+        if asked := _asked_wait(call.outcome and call.outcome.exception()):
+            say(f"The hub asks to wait {asked} seconds. Waiting.")
+        return max(waits.pop(0), asked)
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(may_pass), wait=pause, sleep=time.sleep
+    )
 
 
-def _asked_wait(error: Exception) -> int:
+def _asked_wait(error: object) -> int:
     """The seconds in Retry-After, or in the hub's own ``RateLimit: "api";r=0;t=55``."""
     if not isinstance(error, HfHubHTTPError):
         return 0

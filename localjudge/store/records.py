@@ -70,6 +70,8 @@ class Pins(Record):
     quantization: str
     source: HubSource
     adapter: AdapterFile | None = None
+    needs: tuple[str, ...] = ()
+    """The modules that its runtime imports, such as onnxruntime, which not every Python has."""
     readout: ReadoutPin | None = None
     """How the model is prompted and read. ``None``: as any model of its architecture."""
 

@@ -8,6 +8,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from localjudge.store import hashes
@@ -262,18 +263,42 @@ def resolve(spec: str | os.PathLike[str]) -> ModelSource:
 def default_model() -> tuple[str, str | None]:
     """The model for a user who names none, and a warning if that is an earlier default.
 
-    An earlier one stands in only when the newest is neither installed nor allowed to be fetched.
+    An earlier one stands in only when the newest cannot be run, or cannot be had.
     """
     newest, *earlier = DEFAULT_MODELS
-    if earlier and (variable := offline_variable()) and not BuiltinModel(newest).installed():
-        for name in earlier:
-            if BuiltinModel(name).installed():
-                return name, (
-                    f"Judging with {name}, since the default model {newest} is not installed and "
-                    f"{variable} forbids downloads. To upgrade, run `localjudge pull` with a "
-                    f"network and {variable} unset. To stay, set LOCALJUDGE_MODEL={name}."
-                )
+    if earlier and (why := _unusable(newest)):
+        # If none can be had, the error to show is that of the newest one that could run.
+        runnable = [name for name in DEFAULT_MODELS if not _missing_module(name)]
+        name = next((name for name in runnable if not _unusable(name)), [*runnable, newest][0])
+        if name != newest:
+            return name, (
+                f"Using {name}, since the default model {newest} {why}. "
+                f"To stay with {name}, set LOCALJUDGE_MODEL={name}."
+            )
     return newest, None
+
+
+def _unusable(name: str) -> str | None:
+    if module := _missing_module(name):
+        return (
+            f"needs {module}, which cannot be imported. To upgrade, run `pip install {module}` on "
+            "a Python that it supports, then `localjudge pull`"
+        )
+    if (variable := offline_variable()) and not BuiltinModel(name).installed():
+        return (
+            f"is not installed and {variable} forbids downloads. To upgrade, run "
+            f"`localjudge pull` with a network and {variable} unset"
+        )
+    return None
+
+
+def _missing_module(name: str) -> str | None:
+    for module in read_pins(name).needs:
+        try:
+            import_module(module)
+        except ImportError:
+            return module
+    return None
 
 
 def local_path(spec: str | os.PathLike[str]) -> Path:

@@ -114,8 +114,8 @@ def is_step_kind(kind: str) -> bool:
 
 def _is_turn(fields: Fields) -> bool:
     if kind_of(fields) in ("request", "response"):
-        parts = as_list(fields.get("parts"))
-        return bool(parts) and all("part_kind" in (fields_of(part) or {}) for part in parts)
+        held = as_list(fields.get("parts"))
+        return bool(held) and all("part_kind" in (fields_of(part) or {}) for part in held)
     role, content = role_of(fields), first_of(fields, "content", "parts")
     if "additional_kwargs" in fields:
         return role is not None

@@ -10,7 +10,7 @@ from localjudge.cli import inputs
 from localjudge.cli.serve import serve
 from localjudge.engine import chat, llama, threads
 from localjudge.readout import size, spelling
-from localjudge.server import bodies
+from localjudge.server import admission
 from localjudge.suites import document
 from localjudge.tables import rows
 from localjudge.values import data, questions
@@ -41,7 +41,7 @@ LIMITS = {
     "The header": [rows.HEADER_WITHIN],
     "A file that": [workspace.MAX_BYTES / MIB],
     "A `command`": [default(checks.command, "timeout")],
-    "A request's": [default(serve, "max_body_bytes") / MIB, bodies.UPLOAD_SECONDS],
+    "A request's": [default(serve, "max_body_bytes") / MIB, admission.UPLOAD_SECONDS],
     "Questions in": [default(serve, "max_questions")],
     "Waiting": [default(serve, "max_queue")],
     "One attempt": [endpoint.DEFAULT_TIMEOUT],

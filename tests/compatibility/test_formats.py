@@ -20,10 +20,9 @@ from localjudge import (
     YesNo,
     recording,
 )
-from localjudge.backends import cache
+from localjudge.backends import cache, schema
 from localjudge.backends.local import restore_entry
-from localjudge.backends.wire import schema
-from localjudge.backends.wire.replies import read_reply
+from localjudge.backends.wire import read_reply
 from localjudge.calibration import profile, sigmoid
 from localjudge.cli.check import gather_questions
 from localjudge.evaluation import read_labels

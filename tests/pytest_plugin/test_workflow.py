@@ -42,3 +42,15 @@ def test_with_an_empty_cache_the_test_step_fails_offline_and_the_summary_says_wh
     assert codes == [1, 0]
     assert "LOCALJUDGE_OFFLINE forbids downloads" in (project.folder / "summary").read_text()
     assert (project.folder / "reports" / "judge.html").exists()
+
+
+def test_the_key_of_the_cache_follows_the_model(tmp_path):
+    steps = {step.get("name"): step for step in yaml.safe_load(WORKFLOW)["jobs"]["judge"]["steps"]}
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "LOCALJUDGE_MODEL": "flan-t5-small",
+        "GITHUB_OUTPUT": str(tmp_path / "output"),
+    }
+    subprocess.run(["bash", "-ec", steps["Name the model"]["run"]], env=environment, check=True)
+    assert (tmp_path / "output").read_text() == "model=flan-t5-small\n"
+    assert "steps.name.outputs.model" in steps["Restore the model"]["with"]["key"]

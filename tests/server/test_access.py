@@ -6,8 +6,7 @@ from starlette.datastructures import Headers
 from localjudge import Judge, ModelError
 from localjudge.backends import RemoteModel
 from localjudge.server import Server
-from localjudge.server.access import Access
-from localjudge.server.refusals import RefusalError
+from localjudge.server.admission import Access, RefusalError
 from tests.server.support import get, post, refusal
 
 KEY = "correct-horse-battery"

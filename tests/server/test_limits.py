@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from localjudge import InputTooLongError, Judge
-from localjudge.server import Server, bodies, running
-from localjudge.server.bodies import zstd
+from localjudge.server import Server, admission, running
+from localjudge.server.admission import zstd
+from localjudge.server.answering import parse
 from tests.server.support import (
     JSON,
     POLITE,
@@ -80,7 +81,7 @@ def test_a_client_that_is_still_sending_gets_its_refusal(serve):
 def test_a_body_that_never_ends_gives_up_its_place(serve, monkeypatch):
     server = serve(max_queue=0)
     with monkeypatch.context() as patch:
-        patch.setattr(bodies, "UPLOAD_SECONDS", 0.05)
+        patch.setattr(admission, "UPLOAD_SECONDS", 0.05)
         assert status_of(start_request(server, body(), length=5000)) == 408
     assert post(server).status_code == 200
 
@@ -148,3 +149,31 @@ def test_stopping_gives_every_request_a_reply(ends_in_time, monkeypatch):
 def test_a_wrong_setting_is_named(setting, model):
     with pytest.raises(ValueError, match=next(iter(setting))):
         Server(Judge(model), **setting)
+
+
+MANY = {f"k{n}": 0 for n in range(50_000)}
+FEW = {f"k{n}": 0 for n in range(250)}
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        body() | MANY,
+        body(q={"type": "noul"} | MANY),
+        body(q={"type": "noul", "criteria": MANY}),
+        body(q={"type": "choice", "criteria": MANY}),
+        body(q={"type": "score", "criteria": [0] * 200_000}),
+        body(**{f"q{n}": {"type": "choice", "criteria": FEW} for n in range(250)}),
+        body() | {"localjudge_context": [0] * 200_000},
+    ],
+    ids=["request", "question", "sides", "options", "levels", "questions", "context"],
+)
+def test_a_flood_of_wrong_entries_takes_no_more_memory_than_its_json(sent):
+    content = json.dumps(sent).encode()
+    tracemalloc.start()
+    try:
+        with pytest.raises(admission.InvalidRequestError):
+            parse(content, 256, False)
+        assert tracemalloc.get_traced_memory()[1] < 25 * len(content)
+    finally:
+        tracemalloc.stop()

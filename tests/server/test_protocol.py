@@ -6,6 +6,7 @@ import pytest
 
 from localjudge import (
     Choice,
+    Criterion,
     InputTooLongError,
     Judge,
     ModelError,
@@ -17,7 +18,8 @@ from localjudge import (
 )
 from localjudge.calibration import build_answer
 from localjudge.testing import ScriptedModel
-from localjudge.values.answers import RawLogits
+from localjudge.values.answers import Claim, Part, RawLogits
+from localjudge.values.messages import Message
 from tests.server.support import POLITE, body, get, post, refusal
 
 TEAM = {
@@ -86,6 +88,44 @@ def test_context_stands_in_the_state_under_given_and_sources(serve, model):
         assert model.calls.pop().state == State(own)
 
 
+def test_a_request_needs_no_model(serve):
+    sent = {key: value for key, value in body().items() if key != "model"}
+    assert post(serve(), sent).json()["model"] == "scripted"
+
+
+def test_messages_are_read_as_in_process(serve, model, caplog):
+    server, thought = serve(), "<think>Rude.</think>Hello."
+    parts = [{"type": "thinking", "thinking": "Rude."}, {"type": "text", "text": "Hello."}]
+    turns = [{"role": "assistant", "content": parts}]
+    post(server, body({"text": thought, "given": turns, "sources": [{"content": "Open."}]}))
+    assert model.calls.pop().state == State("Hello.", (Message("assistant", "Hello."),), ("Open.",))
+    assert "localjudge_reasoning" in caplog.text
+    claim = {"type": "noul", "instructions": "Does `text` satisfy: greets?"}
+    post(server, body({"text": "Hi.", "history": turns}, claim=claim))
+    assert model.calls.pop().state.given == "Assistant: Hello."
+    Judge(server.url).evaluate(thought, "greets", reasoning=True)
+    assert model.calls.pop().state.text == thought
+    assert refusal(post(server, body() | {"files": ["a.pdf"]}))[1] == "unreadable_input"
+
+
+def test_a_reference_named_context_parts_and_claims_cross_the_wire(serve):
+    part = Part("Promises a refund", False, YesNoAnswer(0.75, explanation="It does."))
+    answer = YesNoAnswer(0.25, parts=(part,), claims=(Claim("We open.", 0.5, 0, "Open."),))
+    seen = []
+
+    class Model:
+        def decide(self, state, questions):
+            seen.append((state.reference, *(one.context for one in questions.values())))
+            return dict.fromkeys(questions, answer)
+
+    criteria = ["fits", Criterion("agrees", context=["reference"])]
+    judgment = Judge(serve(Model()).url).evaluate("We open.", criteria, reference="Open.")
+    assert seen == [("Open.", None), ("Open.", ("reference",))]
+    for verdict in judgment.verdicts:
+        assert verdict.claims == answer.claims
+        assert [(one.status, one.explanation) for one in verdict.parts] == [("fail", "It does.")]
+
+
 def test_a_pytest_jev_claim_is_about_the_text_and_not_its_context(serve, model):
     state = {"text": "No.", "question": "Refund?", "policy": "Refunds within 30 days."}
     claim = {"type": "noul", "instructions": "Does `text` satisfy: follows the `policy`?"}
@@ -120,7 +160,7 @@ def test_invalid_requests_get_422_with_the_place_and_no_model_work(serve, model)
         (body(None), ["state"]),
         (body({"text": None, "given": "a"}), ["state"]),
         (body() | {"questions": {}}, ["questions"]),
-        ({"state": "a", "questions": {"q": POLITE}}, ["model"]),
+        (body() | {"model": 1}, ["model"]),
         (body(q={"type": "box", "instructions": "the cat"}), ["questions", "q"]),
         (body(q={"type": "noul"}), ["questions", "q"]),
         (body(q=POLITE | {"critera": {}}), ["questions", "q"]),

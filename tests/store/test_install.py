@@ -8,7 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from localjudge.store import default_model, inventory, resolve, sources
+from localjudge import CalibrationError, Judge, JudgeWarning
+from localjudge.calibration import Calibration, Fit, Platt
+from localjudge.cli.models import pull
+from localjudge.store import default_model, inventory, locations, resolve, sources
 from localjudge.store import hub as hub_client
 from localjudge.values.errors import ModelError, ModelNotInstalledError
 from tests.store.checkpoints import edit_json
@@ -99,6 +102,45 @@ def test_offline_an_earlier_default_stands_in(pin, monkeypatch, installed, offli
         assert warning is None
     else:
         assert all(word in warning for word in (chosen, "third", "localjudge pull"))
+
+
+@pytest.fixture
+def two_defaults(pin, monkeypatch):
+    for module in (sources, locations):
+        monkeypatch.setattr(module, "DEFAULT_MODELS", ("second", "first"))
+    monkeypatch.setattr("localjudge.store.DEFAULT_MODEL", "second")
+    pin("first")
+    pin("second", needs=["json"], quantization="Q4_0")
+
+
+def test_a_judge_warns_when_an_earlier_default_stands_in(two_defaults, monkeypatch):
+    resolve("first").path()
+    assert Judge().model.name == "second"
+    monkeypatch.setenv("LOCALJUDGE_OFFLINE", "1")
+    with pytest.warns(JudgeWarning, match="localjudge pull"):
+        assert Judge().model.name == "first"
+    assert Judge("second").model.name == "second"
+
+
+@pytest.mark.parametrize("offline", ["0", "1"])
+def test_without_its_runtime_an_earlier_default_stands_in(two_defaults, pin, monkeypatch, offline):
+    pin("second", needs=["no_such_runtime"])
+    monkeypatch.setenv("LOCALJUDGE_OFFLINE", offline)
+    with pytest.warns(JudgeWarning, match="pip install no_such_runtime"):
+        assert Judge().model.name == "first"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_calibration_brings_its_default_model(two_defaults, tmp_path, monkeypatch):
+    fitted = Calibration("mine", Judge("first").model.info(), [Fit("yes_no", Platt(1, 0), n=9)])
+    assert Judge(calibration=fitted).model.name == "first"
+    with pytest.raises(CalibrationError, match="first"):
+        Judge("second", calibration=fitted).evaluate("Hi.", "greets")
+    fitted.save(tmp_path / "mine.json")
+    (tmp_path / "pyproject.toml").write_text('[tool.localjudge]\ncalibration = "mine.json"')
+    monkeypatch.chdir(tmp_path)
+    pull()
+    assert (resolve("first").installed(), resolve("second").installed()) == (True, False)
 
 
 def test_a_record_may_name_its_readout(pin):

@@ -21,7 +21,7 @@ from pydantic_ai import messages as pai
 from pydantic_ai.models.test import TestModel
 
 from localjudge import Choice, Score, UnreadableInputError, YesNo
-from localjudge.backends.wire.requests import write_question, write_state
+from localjudge.backends.wire import write_question, write_state
 from localjudge.checks import called_tool
 from localjudge.conversations import Conversation
 from localjudge.values.messages import Message

@@ -8,8 +8,8 @@ import typesafe_sdk as sdk
 from typesafe_sdk._schemas.models import SystemOneRequest, SystemOneResponse
 
 from localjudge import Choice, Criterion, Judge, Score, YesNo
-from localjudge.backends.wire.requests import write_question, write_state
-from localjudge.server import Server, bodies
+from localjudge.backends.wire import write_question, write_state
+from localjudge.server import Server, admission
 from localjudge.values.state import make_state
 from tests.server.support import HeldModel, body, start_request, status_of, wait_until
 
@@ -76,9 +76,9 @@ def test_the_async_client_gets_the_same(client, server):
 
 
 def test_its_zstd_bodies_are_read(client, monkeypatch):
-    unpacked, unpack = [], bodies._unpack
+    unpacked, unpack = [], admission._unpack
     monkeypatch.setattr(
-        bodies, "_unpack", lambda *given: unpacked.append(given[1]) or unpack(*given)
+        admission, "_unpack", lambda *given: unpacked.append(given[1]) or unpack(*given)
     )
     reply = client.system_one(state="Help me today.", questions={"x" * 2000: URGENT["urgent"]})
     assert (unpacked, list(reply.nouls)) == (["zstd"], ["x" * 2000])

@@ -2,20 +2,25 @@
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from localjudge.values.questions import MAX_LEVELS, MAX_OPTIONS
 
 DECIDE_PATH = "/v1/systemone"
 MODELS_PATH = "/v1/models"
+HEALTH_PATH = "/health"
 DEFAULT_MODEL = "jev-latest"
 
 DETAILS_HEADER = "Localjudge-Details"
 """Asks for the ``localjudge`` key in a reply. Other servers ignore a header they do not know."""
 DETAILS_VERSION = 1
+ADDITIONS = ("reference", "context")
+"""A server from before these would misread a request that has them."""
 
 TOO_LONG = "max_tokens_exceeded"
 UNREADABLE = "unreadable_input"
+
+_MOST_ENTRIES = 1000
 
 Content: TypeAlias = str | dict[str, Any] | list[Any]
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
@@ -26,10 +31,22 @@ class _Open(BaseModel):
     model_config = ConfigDict(strict=True)
 
 
-class _Closed(BaseModel):
+class _Bounded(_Open):
+    @model_validator(mode="before")
+    @classmethod
+    def _few_keys(cls, data: Any) -> Any:
+        """Each wrong entry would be an error of its own, and a million of those take a gigabyte."""
+        criteria = data.get("criteria") if isinstance(data, dict) else None
+        for entries in (data, criteria):
+            if isinstance(entries, dict | list) and len(entries) > _MOST_ENTRIES:
+                raise ValueError(f"It has {len(entries):,} entries, far more than can be valid")
+        return data
+
+
+class _Closed(_Bounded):
     """A misspelt key would change the question in silence."""
 
-    model_config = ConfigDict(strict=True, extra="forbid")
+    model_config = ConfigDict(extra="forbid")
 
 
 class NoulCriteria(_Closed):
@@ -66,15 +83,23 @@ class ScoreQuestion(_Closed):
 WireQuestion = Annotated[NoulQuestion | ChoiceQuestion | ScoreQuestion, Field(discriminator="type")]
 
 
-class DecideRequest(_Open):
+class DecideRequest(_Bounded):
     """Named questions about one state."""
 
-    model: str = Field(description="Any name. The server answers with the model that it serves.")
-    state: Content
-    questions: dict[str, WireQuestion] = Field(min_length=1)
+    model: str | None = Field(None, description="Any name. The model that is served answers.")
+    state: Content = Field(examples=["I was charged twice. Please fix it today."])
+    questions: dict[str, WireQuestion] = Field(
+        min_length=1, examples=[{"urgent": {"type": "noul", "instructions": "Is it urgent?"}}]
+    )
     localjudge_hidden: bool = Field(
-        default=False,
-        description=f"With {DETAILS_HEADER}, also send the hidden states that a head reads.",
+        False, description=f"With {DETAILS_HEADER}, also send the features that a head reads."
+    )
+    localjudge_reasoning: bool = Field(False, description="Judge a model's reasoning too.")
+    localjudge_context: list[str] | None = Field(
+        None,
+        max_length=3,
+        fail_fast=True,
+        description="The context to show with each yes/no question: given, sources or reference.",
     )
 
 
@@ -134,6 +159,8 @@ class AnswerDetails(_Open):
     calibration: str | None
     tokens: Count
     cached: bool
+    parts: list[dict[str, Any]] = []
+    claims: list[dict[str, Any]] = []
 
 
 class ServedModel(_Open):
@@ -150,6 +177,7 @@ class Details(_Open):
     version: int
     model: ServedModel
     answers: dict[str, AnswerDetails] = {}
+    reads: list[str] = Field([], description="Which later additions to a request it understands.")
 
 
 class DecideReply(_Open):
@@ -174,6 +202,13 @@ class ModelsReply(_Open):
 
     models: list[ListedModel]
     localjudge: Details | None = None
+
+
+class Health(_Open):
+    """The server is ready, and holds this many requests."""
+
+    status: Literal["ok"]
+    requests: Count
 
 
 class Problem(_Open):

@@ -1,1 +1,0 @@
-"""The ``/v1/systemone`` protocol, for both of its ends: the remote model and the server."""

@@ -1,4 +1,0 @@
-# forwarding
-from localjudge.judging.judge import Judge as BaseJudge
-
-__all__ = ["BaseJudge"]
