@@ -1,6 +1,8 @@
 """The list of commands, and the program that runs one."""
 
+import atexit
 import functools
+import gc
 import inspect
 import io
 import sys
@@ -57,8 +59,8 @@ def _root(
     """
 
 
-def build_app() -> typer.Typer:
-    """The program with all its commands."""
+def build_app(*only: str) -> typer.Typer:
+    """The program with all its commands, or with just those that are named."""
     app = typer.Typer(
         name="localjudge",
         cls=_Commands,
@@ -70,8 +72,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, place in COMMANDS.items():
-        module, attribute = place.split(":")
+    for name in only or COMMANDS:
+        module, attribute = COMMANDS[name].split(":")
         command = getattr(import_module(f"{__package__}.{module}"), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -85,9 +87,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a character of the text must not cost the verdict.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Start-up makes many objects and little garbage, and at exit all memory goes anyway.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with reporting_problems():
-            build_app()(prog_name="localjudge", windows_expand_args=False)
+            app = build_app(*COMMANDS.keys() & sys.argv[1:2])
+            app(prog_name="localjudge", windows_expand_args=False)
     except typer.Exit as stop:
         sys.exit(stop.exit_code)
 
