@@ -2,7 +2,7 @@
 
     python -m benchmarks.head --data DATA --model NAME [--task NAME]...
 
-Hidden states are cached, so a run that was stopped goes on from there.
+Features are cached, so a run that was stopped goes on from there.
 """
 
 import numpy as np

@@ -23,8 +23,8 @@ from localjudge.backends.protocol import (
     DecisionModel,
     decide_checked,
     describe,
-    hidden_state,
     model_name,
+    read_features,
 )
 from localjudge.calibration import ModelInfo
 from localjudge.judging.message import shortened
@@ -194,11 +194,11 @@ def restore_answer(data: Data) -> Answer:
     return ScoreAnswer(data["probabilities"], **details)
 
 
-def restore_hidden(data: Data) -> tuple[float, ...]:
-    """The hidden state that was recorded for a calibration's head."""
-    if not all(map(math.isfinite, hidden := tuple(map(float, data["hidden"].split())))):
-        raise ValueError("A hidden state holds a number that is not finite")
-    return hidden
+def restore_features(data: Data) -> tuple[float, ...]:
+    """The features that were recorded for a calibration's head."""
+    if not all(map(math.isfinite, features := tuple(map(float, data["hidden"].split())))):
+        raise ValueError("A feature is not a finite number")
+    return features
 
 
 class NotRecordedError(JudgeError):
@@ -247,16 +247,16 @@ class Recorder:
             self._keep(Entry(self._filed_as, data, [asked[name]], answer_data(answer)), info)
         return answers
 
-    def hidden_state(self, state: State, question: Question) -> tuple[float, ...]:
-        """The real model's hidden state, for a calibration's head."""
+    def read_features(self, state: State, question: Question) -> tuple[float, ...]:
+        """The real model's features, for a calibration's head."""
         try:
-            hidden = hidden_state(self._model, state, question)
+            features = read_features(self._model, state, question)
         except tuple(REFUSALS.values()):
-            hidden = ()  # `decide` comes next, and records the refusal.
+            features = ()  # `decide` comes next, and records the refusal.
         # One string, so that it takes one line of the file.
-        outcome = {"hidden": " ".join(map(repr, hidden))}
-        self._keep(_hidden_entry(self._filed_as, state, question, outcome), self.info())
-        return hidden
+        outcome = {"hidden": " ".join(map(repr, features))}
+        self._keep(_features_entry(self._filed_as, state, question, outcome), self.info())
+        return features
 
 
 class Player:
@@ -295,12 +295,12 @@ class Player:
             answers[name] = restore_answer(found.outcome)
         return answers
 
-    def hidden_state(self, state: State, question: Question) -> tuple[float, ...]:
-        """The recorded hidden state."""
-        wanted = _hidden_entry(self._filed_as, state, question, {})
+    def read_features(self, state: State, question: Question) -> tuple[float, ...]:
+        """The recorded features."""
+        wanted = _features_entry(self._filed_as, state, question, {})
         if (found := self._recording.entries.get(wanted.key)) is None:
             self._refuse(wanted)
-        return restore_hidden(found.outcome)
+        return restore_features(found.outcome)
 
     def _refuse(self, wanted: Entry) -> NoReturn:
         lines = [
@@ -332,7 +332,7 @@ class Player:
         return [f"Nearest recorded text: {text}" for text in close]
 
 
-def _hidden_entry(model: str, state: State, question: Question, outcome: Data) -> Entry:
+def _features_entry(model: str, state: State, question: Question, outcome: Data) -> Entry:
     return Entry(model, input_data(state), [question_data(question) | {"hidden": True}], outcome)
 
 
@@ -464,7 +464,7 @@ def from_data(data: Any) -> tuple[Recording, list[Entry]]:
             state["given"] = link(state["given"])
         entries += (Entry(model, state, no.pop("questions"), no) for no in item.get("refusals", ()))
         for answer in item.get("answers", ()):
-            (restore_hidden if "hidden" in answer["question"] else restore_answer)(answer)
+            (restore_features if "hidden" in answer["question"] else restore_answer)(answer)
             entries.append(Entry(model, state, [answer.pop("question")], answer))
     return Recording(models, default=data.get("default") or first), entries
 

@@ -73,7 +73,7 @@ class LocalModel:
             for key, (_, question) in zip(keys, requests, strict=True)
         ]
 
-    def hidden_state(self, state: State, question: Question) -> tuple[float, ...]:
+    def read_features(self, state: State, question: Question) -> tuple[float, ...]:
         """The features that a calibration's head reads. The same pass caches the answer."""
         check_size(state := shown_state(state, question), [question])
         key = _key(_context(self._scope(), state), question)

@@ -74,17 +74,17 @@ def cached_answers(
     return list(method(requests)) if callable(method) else [None] * len(requests)
 
 
-def hidden_state(model: DecisionModel, state: State, question: Question) -> tuple[float, ...]:
+def read_features(model: DecisionModel, state: State, question: Question) -> tuple[float, ...]:
     """What a calibration's head reads. Only a local model has it, also if served or recorded."""
-    if not callable(method := getattr(model, "hidden_state", None)):
-        raise no_hidden_state(model)
+    if not callable(method := getattr(model, "read_features", None)):
+        raise no_features(model)
     return tuple(method(shown_state(state, question), question))
 
 
-def no_hidden_state(model: DecisionModel) -> CalibrationError:
+def no_features(model: DecisionModel) -> CalibrationError:
     """The error for a head on a model that cannot feed it."""
     return CalibrationError(
-        f"A head needs the hidden state of a local model, and {model_name(model)} gives none. "
+        f"A head needs the features of a local model, and {model_name(model)} gives none. "
         "Use a local model, here or through `localjudge serve`, or calibrate without --head."
     )
 

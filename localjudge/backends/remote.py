@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from localjudge.backends import schema
 from localjudge.backends.address import read_address
 from localjudge.backends.endpoint import Endpoint, Reply
-from localjudge.backends.protocol import no_hidden_state
+from localjudge.backends.protocol import no_features
 from localjudge.backends.wire import read_reply, shown_with, write_question, write_state
 from localjudge.calibration import ModelInfo, raw_logits
 from localjudge.values.answers import Answer
@@ -76,11 +76,11 @@ class RemoteModel:
                 answers |= zip(batch, self._ask(state, sent).values(), strict=True)
         return {name: answers[name] for name in questions}
 
-    def hidden_state(self, state: State, question: Question) -> tuple[float, ...]:
+    def read_features(self, state: State, question: Question) -> tuple[float, ...]:
         """What a calibration's head reads. Only a localjudge server sends it."""
         if not self._is_ours():
-            raise no_hidden_state(self)
-        return raw_logits(self._ask(state, {"q1": question}, localjudge_hidden=True)["q1"]).hidden
+            raise no_features(self)
+        return raw_logits(self._ask(state, {"q1": question}, localjudge_hidden=True)["q1"]).features
 
     def _ask(
         self, state: State, questions: Mapping[str, Question], **extra: object

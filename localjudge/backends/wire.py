@@ -129,13 +129,13 @@ def write_reply(answers: Mapping[str, Answer], model: str) -> dict[str, Any]:
 
 
 def write_details(
-    answers: Mapping[str, Answer], model: ModelInfo, *, with_hidden: bool = False
+    answers: Mapping[str, Answer], model: ModelInfo, *, with_features: bool = False
 ) -> dict[str, Any]:
     """What the protocol has no place for."""
     described = {name: answer.to_dict() for name, answer in answers.items()}
     for name, answer in answers.items():
-        if with_hidden and answer.raw:
-            described[name]["raw"]["hidden"] = list(answer.raw.hidden)
+        if with_features and answer.raw:
+            described[name]["raw"]["hidden"] = list(answer.raw.features)
     return {
         "version": schema.DETAILS_VERSION,
         "model": asdict(model),
@@ -186,8 +186,10 @@ def _read_details(details: schema.AnswerDetails, question: Question) -> dict[str
     if raw := details.raw:
         if len(raw.logits) != (1 if isinstance(question, YesNo) else len(_labels(question))):
             raise ValueError(f"{len(raw.logits)} logits do not fit a {question.kind} question")
-        hidden = tuple(raw.hidden or ())
-        fields["raw"] = RawLogits(tuple(raw.logits), raw.reading, raw.negated, raw.certain, hidden)
+        features = tuple(raw.hidden or ())
+        fields["raw"] = RawLogits(
+            tuple(raw.logits), raw.reading, raw.negated, raw.certain, features
+        )
     return fields
 
 

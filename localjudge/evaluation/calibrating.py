@@ -225,7 +225,7 @@ def calibrate(
         max_false_fail: Also certify one that at most this share of good texts fall below.
             Between the two a verdict abstains.
         confidence: The chance that a certified threshold keeps its bound.
-        head: Also try a linear head on hidden states for each criterion with 100 rows or more.
+        head: Also try a linear head on features for each criterion with 100 rows or more.
         progress: Called with the number of rows judged and the number of all rows.
 
     Raises:

@@ -56,7 +56,7 @@ class Sample:
         self.negated = np.array([raw.negated and self.is_binary for raw in raws])
         self.labels: Ints = np.array([row.example.label for row in rows]) ^ self.negated
         self.groups = group_numbers([row.example.group for row in rows], self.n)
-        self._hidden = [raw.hidden for raw in raws]
+        self._features = [raw.features for raw in raws]
         places: dict[Place, list[int]] = defaultdict(list)
         for number, (row, raw) in enumerate(zip(rows, raws, strict=True)):
             if not raw.certain:
@@ -68,9 +68,9 @@ class Sample:
         # Other readings fall back on the direct one, so it is fitted first.
         self.readings = sorted({way for way, _ in places}, key=lambda way: (way != "direct", way))
 
-    def hidden(self, rows: Ints) -> Floats:
-        """The hidden states of these rows, with no columns if they were not read."""
-        return np.array([self._hidden[row] for row in rows])
+    def features(self, rows: Ints) -> Floats:
+        """The features of these rows, with no columns if they were not read."""
+        return np.array([self._features[row] for row in rows])
 
     def scaled(self, fits: Fits) -> Floats:
         """Every row's logits after these fits."""
@@ -99,7 +99,7 @@ class Sample:
             case Isotonic(logits, probabilities):
                 return logit(np.interp(x, logits, probabilities))
             case Head(slope, intercept, weights):
-                return np.asarray(slope * x + intercept + self.hidden(rows) @ np.array(weights))
+                return np.asarray(slope * x + intercept + self.features(rows) @ np.array(weights))
             case Temperature(temperature):
                 return x / temperature
 
@@ -109,7 +109,7 @@ Method: TypeAlias = Callable[[Sample, Bools, Fits], Fits]
 
 MANY_CRITERIA = 5
 """What is learnt on fewer criteria is kept from the others, which it could harm."""
-HEAD = "a linear head on hidden states"
+HEAD = "a linear head on features"
 ROWS_FOR_CRITERION = 16
 ROWS_FOR_HEAD = 80
 LABELS_FOR_HEAD = 100
@@ -193,8 +193,8 @@ def _heads(sample: Sample, train: Bools, old: Fits) -> Fits:
     fits = dict(_by_criterion(sample, train, old))
     for place in sample.rows:
         rows = _usable(sample, place, train, ROWS_FOR_HEAD) if place[1] else None
-        if rows is not None and (hidden := sample.hidden(rows)).size:
-            head = fit_head(sample.logits[rows], hidden, sample.labels[rows])
+        if rows is not None and (features := sample.features(rows)).size:
+            head = fit_head(sample.logits[rows], features, sample.labels[rows])
             _put(fits, sample, place, head, rows)
     return fits
 

@@ -105,20 +105,20 @@ def score(
     labels: Labels,
     judge: Judge,
     progress: Progress | None = None,
-    hidden_for: Collection[str] = (),
+    features_for: Collection[str] = (),
 ) -> Scores:
     """Answer each example as the judge would. No listener hears of it: these are not tests.
 
-    The answers to the criteria in ``hidden_for`` come with the model's hidden state.
+    The answers to the criteria in ``features_for`` come with the model's features.
     """
     route, rows, unjudged = Route(judge.settings), [], []
     criteria: dict[str, Criterion] = {}
-    for done, (example, known) in enumerate(_recalled(labels, route, hidden_for), 1):
+    for done, (example, known) in enumerate(_recalled(labels, route, features_for), 1):
         if isinstance(question := example.question, YesNo) and example.criterion not in criteria:
             criteria[example.criterion] = Criterion(as_text(question.instructions))
         criterion = criteria.get(example.criterion) if isinstance(question, YesNo) else None
         try:
-            answer = _answer(example, criterion, route, known, example.criterion in hidden_for)
+            answer = _answer(example, criterion, route, known, example.criterion in features_for)
             rows.append(_scored(example, criterion, answer, route, judge))
         except (InputTooLongError, UnreadableInputError) as error:
             unjudged.append(Unjudged(example, str(error)))
@@ -139,25 +139,29 @@ def by_type(rows: Iterable[Scored]) -> dict[str, list[Scored]]:
 
 
 def _recalled(
-    labels: Labels, route: Route, hidden_for: Collection[str]
+    labels: Labels, route: Route, features_for: Collection[str]
 ) -> Iterator[tuple[Example, Answer | None]]:
     """Each example with its cached answer. Opening the cache for each would be most of the time."""
     for start in range(0, len(labels), _BATCH):
         batch = labels.examples[start : start + _BATCH]
         answers = route.recall([(example.state, example.question) for example in batch])
         for example, answer in zip(batch, answers, strict=True):
-            yield example, None if example.criterion in hidden_for else answer
+            yield example, None if example.criterion in features_for else answer
 
 
 def _answer(
-    example: Example, criterion: Criterion | None, route: Route, known: Answer | None, hidden: bool
+    example: Example,
+    criterion: Criterion | None,
+    route: Route,
+    known: Answer | None,
+    features: bool,
 ) -> Answer:
     state = example.state
     if criterion and is_blank(state.text):
         known = answer_by_rule(state.text, criterion, route.name)
     if known is not None:
         return known
-    return route.decide(state, {"label": example.question}, with_hidden=hidden)["label"]
+    return route.decide(state, {"label": example.question}, with_features=features)["label"]
 
 
 def _scored(

@@ -13,8 +13,8 @@ from localjudge.backends.protocol import (
     cached_answers,
     decide_checked,
     describe,
-    hidden_state,
     model_name,
+    read_features,
     shipped_calibration,
 )
 from localjudge.calibration import Calibration, CertifiedThreshold, raw_logits, recalibrate
@@ -101,18 +101,18 @@ class Route:
         return calibration.threshold_for(question) if calibration else None
 
     def decide(
-        self, state: State, questions: Mapping[str, Question], *, with_hidden: bool = False
+        self, state: State, questions: Mapping[str, Question], *, with_features: bool = False
     ) -> dict[str, Answer]:
         """Checked and calibrated answers, in the order of the questions."""
         calibration, model = self.calibration, self.model
-        # First, since the pass that gives a hidden state leaves the answer in the cache.
-        hidden = {
-            name: hidden_state(model, state, question)
+        # First, since the pass that gives features leaves the answer in the cache.
+        features = {
+            name: read_features(model, state, question)
             for name, question in questions.items()
-            if with_hidden or (calibration and calibration.has_head(question))
+            if with_features or (calibration and calibration.has_head(question))
         }
         answers = decide_checked(model, state, questions)
-        for name, values in hidden.items():
+        for name, values in features.items():
             raw = replace(raw_logits(answers[name]), features=values)
             answers[name] = replace(answers[name], raw=raw)
         return {name: self._calibrated(questions[name], answer) for name, answer in answers.items()}

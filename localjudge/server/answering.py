@@ -50,7 +50,7 @@ class Work:
     groups: list[tuple[State, dict[str, Question]]]
     names: list[str]
     details: bool
-    with_hidden: bool
+    with_features: bool
 
 
 def parse(body: bytes, max_questions: int, details: bool) -> Work:
@@ -191,11 +191,11 @@ class Answerer:
         """The reply to ``POST /v1/systemone``."""
         found: dict[str, Answer] = {}
         for state, questions in work.groups:
-            found |= self._route.decide(state, questions, with_hidden=work.with_hidden)
+            found |= self._route.decide(state, questions, with_features=work.with_features)
         answers = {name: found[name] for name in work.names}
         reply = write_reply(answers, self.info.name)
         if work.details:
-            details = write_details(answers, self.info, with_hidden=work.with_hidden)
+            details = write_details(answers, self.info, with_features=work.with_features)
             return reply | {"localjudge": details}
         for name, answer in answers.items():
             if answer.abstained and not self._even_odds:

@@ -32,11 +32,6 @@ class RawLogits:
     features: tuple[float, ...] = field(default=(), repr=False, compare=False)
     """What a calibration's head reads. Empty unless the criterion has one."""
 
-    @property
-    def hidden(self) -> tuple[float, ...]:
-        """``features``, by the name that the wire and recordings have for them."""
-        return self.features
-
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data."""
         fields = {name: value for name, value in vars(self).items() if name != "features"}

@@ -50,7 +50,7 @@ INTERNAL = {
     "ChoiceAnswer": {"raw"},
     "Criterion": {"to_question"},
     "Judge": {"ask_state", "evaluate_state"},
-    "RemoteModel": {"hidden_state", "info"},
+    "RemoteModel": {"read_features", "info"},
     "ScoreAnswer": {"raw"},
     "YesNoAnswer": {"raw"},
 }

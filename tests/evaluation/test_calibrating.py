@@ -166,13 +166,13 @@ def test_an_earlier_calibration_from_other_rows_is_built_on_and_kept(simulated, 
         assert tuned(judge, rows).probability("new 3", "is polite") == before
 
 
-class WithHidden:
-    """Its logits are noise. The second number of a text, which decides, is in its hidden state."""
+class WithFeatures:
+    """Its logits are noise. The second number of a text, which decides, is in its features."""
 
     def __init__(self, model):
         self.name, self.decide = model.name, model.decide
 
-    def hidden_state(self, state, question):
+    def read_features(self, state, question):
         noise, signal = map(float, state.text.split()[1:])
         return (signal, noise, signal + noise, 1.0)
 
@@ -183,7 +183,7 @@ def test_a_head_wins_where_no_map_can_help(simulated, tmp_path):
         {"text": f"{i} {a} {b}", "criterion": "is polite", "label": bool(b > 0)}
         for i, (a, b) in enumerate(values)
     ]
-    model = WithHidden(simulated())
+    model = WithFeatures(simulated())
     assert "ranking: calibrate with --head" in str(calibrate(rows, Judge(model)))
     assert "label 100 rows or more and calibrate with --head" in str(
         calibrate(rows[:60], Judge(model))
@@ -207,7 +207,7 @@ def test_a_head_wins_where_no_map_can_help(simulated, tmp_path):
     assert not isinstance(
         getattr(result.calibration.fit_for(YesNo("is polite"), "windows"), "map", None), Head
     )
-    with pytest.raises(CalibrationError, match="hidden state of a local model"):
+    with pytest.raises(CalibrationError, match="features of a local model"):
         Judge(simulated(), calibration=path).probability("new 1 1", "is polite")
     assert "is dropped. Give --head to fit it again" in str(calibrate(rows, judge))
 
@@ -218,13 +218,13 @@ def test_a_head_that_does_not_win_is_left_out_and_named(simulated):
         {"text": f"{i} {a} 0", "criterion": "is polite", "label": bool(random.logistic() < a)}
         for i, a in enumerate(random.normal(0, 3, 120))
     ]
-    result = calibrate(rows, Judge(WithHidden(simulated())), head=True)
+    result = calibrate(rows, Judge(WithFeatures(simulated())), head=True)
     assert not result.calibration.has_head(YesNo("is polite"))
     assert result.notes == ("is polite: A head was tried, and did not win on rows left out.",)
 
 
 def test_a_head_gives_the_same_probability_from_a_recording(simulated, tmp_path):
-    model, recording, path = WithHidden(simulated()), Recording(), tmp_path / "recording.json"
+    model, recording, path = WithFeatures(simulated()), Recording(), tmp_path / "recording.json"
     fit = Fit("yes_no", Head(0.1, 0.2, (2, 0, 0.3, 0)), n=100, criterion="is polite")
     calibration = Calibration("head", ModelInfo(model.name), [fit])
 

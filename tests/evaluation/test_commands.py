@@ -105,14 +105,14 @@ def test_a_head_reads_a_real_models_state_and_changes_no_logit(each_model):
 
     plain, question, text = Judge(each_model, cache=False), YesNo("is polite"), "Thank you!"
     before = plain.ask(text, {"q": question})["q"].raw
-    hidden = plain.model.hidden_state(make_state(text), question)
-    assert len(hidden) == 1024
-    assert hidden != plain.model.hidden_state(make_state("Go away."), question)
+    features = plain.model.read_features(make_state(text), question)
+    assert len(features) == 1024
+    assert features != plain.model.read_features(make_state("Go away."), question)
 
     head = Head(0.5, 0.1, [0.01] + [0.0] * 1023)
     fit = Fit("yes_no", head, n=100, criterion="is polite")
     judge = Judge(each_model, calibration=Calibration("head", plain.model.info(), [fit]))
     for _ in ("read", "cached"):
         answer = judge.ask(text, {"q": question})["q"]
-        assert (answer.raw, answer.probability) == (before, head(before.logits[0], hidden))
+        assert (answer.raw, answer.probability) == (before, head(before.logits[0], features))
         assert "hidden" not in answer.to_dict()["raw"]

@@ -54,20 +54,20 @@ def test_a_shrunk_temperature_has_the_least_penalised_loss():
 
 def test_a_head_is_ridge_logistic_regression_on_the_standardised_state(rows):
     x, y = rows
-    hidden = np.random.default_rng(1).normal(3, 2, (300, 16)) + y[:, None]
-    scaled = (hidden - hidden.mean(axis=0)) / hidden.std(axis=0) / 4
+    features = np.random.default_rng(1).normal(3, 2, (300, 16)) + y[:, None]
+    scaled = (features - features.mean(axis=0)) / features.std(axis=0) / 4
     design = np.column_stack([x * 1000, scaled])  # So large a column is all but unpenalised.
     oracle = LogisticRegression(C=2, solver="newton-cholesky", tol=1e-10).fit(design, y)
-    head = fit_head(x, hidden, y, strength=0.5)
-    ours = [head(logit, state) for logit, state in zip(x, hidden, strict=True)]
+    head = fit_head(x, features, y, strength=0.5)
+    ours = [head(logit, state) for logit, state in zip(x, features, strict=True)]
     assert ours == pytest.approx(oracle.predict_proba(design)[:, 1], abs=2e-3)
 
 
 def test_a_head_all_but_ignores_a_state_of_noise(rows):
     x, y = rows
-    hidden = np.random.default_rng(1).normal(size=(300, 400))
-    hidden[:, 0] = 7
-    assert np.std(hidden @ fit_head(x, hidden, y).weights) < 0.2
+    features = np.random.default_rng(1).normal(size=(300, 400))
+    features[:, 0] = 7
+    assert np.std(features @ fit_head(x, features, y).weights) < 0.2
 
 
 def test_one_class_cannot_be_fitted():

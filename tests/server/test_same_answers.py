@@ -141,9 +141,9 @@ def test_a_head_gives_the_same_probability_on_either_side_of_a_server(small_mode
         assert Judge(serve(served).url, calibration=own).probability(REPLY, "is polite") == expected
 
 
-def test_a_head_on_a_served_model_without_a_hidden_state_is_an_error(serve):
+def test_a_head_on_a_served_model_without_features_is_an_error(serve):
     judge = Judge(serve().url, calibration=with_head(ModelInfo("scripted")))
-    with pytest.raises(ModelError, match="hidden state of a local model, and scripted gives none"):
+    with pytest.raises(ModelError, match="features of a local model, and scripted gives none"):
         judge.assert_that(REPLY).does_not_satisfy("is polite")
 
 
