@@ -21,6 +21,10 @@ TOO_LONG = "max_tokens_exceeded"
 UNREADABLE = "unreadable_input"
 
 _MOST_ENTRIES = 1000
+_EXAMPLE: dict[str, Any] = {
+    "state": "I was charged twice. Please fix it today.",
+    "questions": {"urgent": {"type": "noul", "instructions": "Does this need attention today?"}},
+}
 
 Content: TypeAlias = str | dict[str, Any] | list[Any]
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
@@ -86,20 +90,20 @@ WireQuestion = Annotated[NoulQuestion | ChoiceQuestion | ScoreQuestion, Field(di
 class DecideRequest(_Bounded):
     """Named questions about one state."""
 
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
     model: str | None = Field(None, description="Any name. The model that is served answers.")
-    state: Content = Field(examples=["I was charged twice. Please fix it today."])
-    questions: dict[str, WireQuestion] = Field(
-        min_length=1, examples=[{"urgent": {"type": "noul", "instructions": "Is it urgent?"}}]
-    )
+    state: Content
+    questions: dict[str, WireQuestion] = Field(min_length=1)
     localjudge_hidden: bool = Field(
         False, description=f"With {DETAILS_HEADER}, also send the features that a head reads."
     )
     localjudge_reasoning: bool = Field(False, description="Judge a model's reasoning too.")
-    localjudge_context: list[str] | None = Field(
+    localjudge_context: list[Literal["given", "sources", "reference"]] | None = Field(
         None,
         max_length=3,
         fail_fast=True,
-        description="The context to show with each yes/no question: given, sources or reference.",
+        description="The context to show with each yes/no question.",
     )
 
 

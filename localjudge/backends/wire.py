@@ -7,7 +7,7 @@ criterion is put in a frame. Any server can read both; ours undoes both exactly.
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
@@ -103,7 +103,7 @@ def _content(value: Json, plain: bool = False) -> Json:
     return str(value).lower() if isinstance(value, int | float) else value
 
 
-def read_question(question: schema.WireQuestion, context: list[str] | None = None) -> Question:
+def read_question(question: schema.WireQuestion, context: Iterable[str] | None = None) -> Question:
     """The question that was sent. Where it has no instructions, its criteria do the asking."""
     instructions = None if is_blank(question.instructions) else question.instructions
     if isinstance(question, schema.ChoiceQuestion):
