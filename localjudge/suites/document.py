@@ -165,8 +165,9 @@ def read_document(path: Path, encoding: str | None = None) -> Node:
             f"{path} is over {MAX_BYTES >> 20} MiB. Put its texts in a file of outputs."
         )
     # The encoding may be named for a file of outputs, and would garble a suite that is UTF-8.
-    encodings = ["utf-8", encoding_named(encoding) if encoding else WESTERN]
-    text = decode(path.read_bytes(), str(path), encodings, "Save it as UTF-8, or give --encoding.")
+    content, other = path.read_bytes(), encoding_named(encoding) if encoding else WESTERN
+    encodings = [other] if b"\0" in content else ["utf-8", other]
+    text = decode(content, str(path), encodings, "Save it as UTF-8, or give --encoding.")
     text = re.sub("\r\n?", "\n", text)
     try:
         return _Composer(path, text).document()

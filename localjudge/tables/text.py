@@ -208,16 +208,22 @@ def _records_in(path: Path, data: dict[str, Any], wanted: set[str]) -> list[Any]
                     f"{path} is one object with a list under {name!r}. If those are the rows, "
                     "save that list as the whole file."
                 )
-    labels = {_labels(part) for part in parts}
-    if len(labels) == 1 and (index := labels.pop()) and "role" not in index:
-        numbered = all(isinstance(label, str) and label.isdigit() for label in index)
-        if numbered or (len(parts) > 1 and not by_line):
-            return [{name: part[label] for name, part in data.items()} for label in index]
-        if len(index) > 1 and (len(parts) > 1 or not by_line):
-            raise TableError(
-                f"{path} could be one row, or columns of {len(index)} rows. Write a JSON list of "
-                'objects, as pandas does with to_json(orient="records").'
-            )
+    labels = [_labels(part) for part in parts]
+    index = max(labels, key=len, default=())
+    numbered = [
+        all(str(label).isdigit() for label in part)
+        for part in parts
+        if part and isinstance(part, dict)
+    ]
+    even = all(set(own) == set(index) for own in labels) and "role" not in index
+    if index and even and (any(numbered) or (len(parts) > 1 and not by_line)):
+        return [{name: part[label] for name, part in data.items()} for label in index]
+    uneven = sum(numbered) > 1 or (any(numbered) and "0" in index)
+    if uneven or (even and len(index) > 1 and (len(parts) > 1 or not by_line)):
+        raise TableError(
+            f"{path} could be one row, or columns of {len(index)} rows. Write a JSON list of "
+            'objects, as pandas does with to_json(orient="records").'
+        )
     return None
 
 

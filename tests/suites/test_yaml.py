@@ -256,3 +256,9 @@ def test_a_case_has_a_reference_and_a_criterion_names_its_context(run, model):
     assert (result.code, result.cases["a"]["subject"]["reference"]) == (0, "1.10"), result
     asked = [question.context for call in model.calls for question in call.questions.values()]
     assert asked == [("given", "reference"), ()]
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
+def test_a_suite_is_read_in_the_encoding_that_is_named(run, encoding):
+    content = "cases: [{id: мир, text: a, checks: is kind}]".encode(encoding)
+    assert run(content, "--encoding", encoding).statuses == {"мир": "pass"}

@@ -317,6 +317,8 @@ def test_one_object_is_one_row(read, record, name, indent):
         ({"results": [{"text": "a"}, {"text": "b"}]}, "list under 'results'"),
         ({"text": "Run 7", "rows": [{"text": "a"}]}, "list under 'rows'"),
         ({"text": {"first": "a", "second": "b"}}, "one row, or columns"),
+        ({"text": {"0": "a", "1": "b"}, "given": {"1": "c"}}, "one row, or columns"),
+        ({"text": {"0": "a", "1": "b"}, "note": "checked"}, "one row, or columns"),
         ([["a", "b"]], "not an object"),
     ],
 )
