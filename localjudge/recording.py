@@ -27,8 +27,6 @@ from localjudge.backends.protocol import (
     read_features,
 )
 from localjudge.calibration import ModelInfo
-from localjudge.judging.message import shortened
-from localjudge.judging.results import as_text
 from localjudge.values.answers import (
     Answer,
     ChoiceAnswer,
@@ -38,7 +36,7 @@ from localjudge.values.answers import (
     read_breakdown,
     write_breakdown,
 )
-from localjudge.values.characters import printable
+from localjudge.values.characters import as_text, printable, shortened
 from localjudge.values.data import Json
 from localjudge.values.errors import (
     InputTooLongError,

@@ -12,8 +12,8 @@ from typing import ClassVar, Literal, NoReturn, Self, TypeAlias
 from localjudge.judging.events import CheckEvent, notify, warn
 from localjudge.judging.judge import Judge
 from localjudge.judging.message import origin, result_text, state_text
-from localjudge.judging.results import CheckResult, as_text
-from localjudge.values.characters import printable
+from localjudge.judging.results import CheckResult
+from localjudge.values.characters import as_text, printable
 from localjudge.values.data import is_blank
 from localjudge.values.errors import JudgeError, ModelNotInstalledError
 from localjudge.values.messages import Message

@@ -12,8 +12,9 @@ from localjudge.cli import options
 from localjudge.cli.inputs import Inputs, parse_json, read_file
 from localjudge.cli.terminal import FAILED, print_json, print_text
 from localjudge.judging.message import bar, origin, reasons, summary
-from localjudge.judging.results import as_text, shares
+from localjudge.judging.results import shares
 from localjudge.values.answers import Answer, ChoiceAnswer, YesNoAnswer
+from localjudge.values.characters import as_text
 from localjudge.values.criteria import Criterion
 from localjudge.values.declarations import Answers
 from localjudge.values.questions import Choice, Question, Score, YesNo, question_from_dict

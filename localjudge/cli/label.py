@@ -11,11 +11,10 @@ import typer
 
 from localjudge.cli import options
 from localjudge.cli.terminal import print_json, print_text
-from localjudge.judging.results import as_text
 from localjudge.labels import key_of
 from localjudge.labels.journal import Journal
 from localjudge.reports import Report, read_report
-from localjudge.values.characters import printable
+from localjudge.values.characters import as_text, printable
 from localjudge.values.questions import YesNo
 from localjudge.values.state import State, make_state
 

@@ -34,11 +34,10 @@ from localjudge.evaluation.scoring import (
 )
 from localjudge.judging.judge import Judge
 from localjudge.judging.message import counted, origin
-from localjudge.judging.results import as_text
 from localjudge.judging.route import Route
 from localjudge.labels import LabelSource, read_labels
 from localjudge.statistics import Estimate, Floats, Ints, cumulative, losses, passes, squared_errors
-from localjudge.values.characters import printable
+from localjudge.values.characters import as_text, printable
 from localjudge.values.files import replace_text
 
 # With more criteria than this, those that have only a few rows get no figures of their own.

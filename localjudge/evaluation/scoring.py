@@ -10,7 +10,6 @@ import numpy as np
 from localjudge import statistics
 from localjudge.judging.judge import Judge
 from localjudge.judging.message import counted
-from localjudge.judging.results import as_text
 from localjudge.judging.route import Route
 from localjudge.judging.rules import answer_by_rule, make_verdict
 from localjudge.labels import Example, Labels
@@ -24,7 +23,7 @@ from localjudge.statistics import (
     squared_errors,
 )
 from localjudge.values.answers import Answer, ChoiceAnswer, YesNoAnswer
-from localjudge.values.characters import printable
+from localjudge.values.characters import as_text, printable
 from localjudge.values.criteria import Criterion
 from localjudge.values.data import is_blank
 from localjudge.values.errors import InputTooLongError, JudgeError, UnreadableInputError

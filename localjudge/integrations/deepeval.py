@@ -17,8 +17,8 @@ from deepeval.models.system_one import schema
 from localjudge.backends.protocol import model_name
 from localjudge.integrations.common import JudgeArgument, open_judge
 from localjudge.judging.judge import Judge
-from localjudge.judging.results import as_text
 from localjudge.values.answers import Answer, ChoiceAnswer, ScoreAnswer, YesNoAnswer
+from localjudge.values.characters import as_text
 from localjudge.values.errors import JudgeError
 from localjudge.values.questions import Choice, Question, Score, YesNo
 from localjudge.values.state import State, make_state

@@ -21,7 +21,7 @@ from localjudge.integrations.common import (
     score,
 )
 from localjudge.judging.assertion import Assertion
-from localjudge.judging.results import as_text
+from localjudge.values.characters import as_text
 from localjudge.values.state import State, make_state
 from localjudge.values.verdicts import Judgment, Verdict
 
@@ -91,7 +91,7 @@ class LocalJudgeAgent(JudgeAgent):
 
 def _require(state: State, criteria: CriteriaArgument, judge: JudgeArgument) -> str:
     """Raises if the text fails. What it returns is the description in Maia's report."""
-    assertion = Assertion(open_judge(judge), state, None, None, None)
+    assertion = Assertion(open_judge(judge).evaluate_state, state, None, None, None)
     return reason(assertion.satisfies(criteria_from_data(criteria)).judgments[0])
 
 

@@ -16,7 +16,7 @@ from localjudge.integrations.common import (
     score,
     sources_in,
 )
-from localjudge.judging.results import as_text
+from localjudge.values.characters import as_text
 from localjudge.values.data import to_data
 
 __all__ = ["Satisfies"]

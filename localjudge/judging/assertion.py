@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from localjudge import hooks
 from localjudge.judging.events import notify
@@ -13,9 +13,6 @@ from localjudge.judging.message import failure_message
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
 from localjudge.values.state import State, make_state, read_reference, read_sources
 from localjudge.values.verdicts import Judgment
-
-if TYPE_CHECKING:
-    from localjudge.judging.judge import Judge
 
 __tracebackhide__ = True
 
@@ -39,7 +36,7 @@ class Assertion(hooks.Pending):
 
     def __init__(
         self,
-        judge: "Judge",
+        evaluate: Callable[..., Judgment],
         state: State,
         description: str | None,
         threshold: float | None,
@@ -49,7 +46,7 @@ class Assertion(hooks.Pending):
         reasoning: bool = False,
     ) -> None:
         self._reasoning = reasoning
-        self._judge = judge
+        self._evaluate = evaluate
         self._state = state
         self._description = description
         self._threshold = check_threshold(threshold)
@@ -136,7 +133,7 @@ class Assertion(hooks.Pending):
         )
 
     def _require(self, criteria: Sequence[Criterion], threshold: float | None) -> Self:
-        judgment = self._judge.evaluate_state(
+        judgment = self._evaluate(
             self._state,
             criteria,
             threshold=self._threshold if threshold is None else threshold,
@@ -167,8 +164,8 @@ class Assertion(hooks.Pending):
 class SoftAssertions:
     """A ``with`` block whose assertions all run. Not being able to judge still raises at once."""
 
-    def __init__(self, judge: "Judge") -> None:
-        self._judge = judge
+    def __init__(self, evaluate: Callable[..., Judgment]) -> None:
+        self._evaluate = evaluate
         self._open = False
         self._assertions: list[Assertion] = []
         self._failures: list[Judgment] = []
@@ -209,7 +206,13 @@ class SoftAssertions:
             raise ValueError("Soft assertions need `with judge.soft_assertions() as soft:`.")
         state = make_state(text, reasoning=reasoning)
         assertion = Assertion(
-            self._judge, state, description, threshold, metadata, self._gather, reasoning=reasoning
+            self._evaluate,
+            state,
+            description,
+            threshold,
+            metadata,
+            self._gather,
+            reasoning=reasoning,
         )
         self._assertions.append(assertion)
         return assertion

@@ -126,11 +126,13 @@ class Judge:
     ) -> Assertion:
         """Start an assertion. ``description`` names the text in a failure."""
         state = make_state(text, reasoning=reasoning)
-        return Assertion(self, state, description, threshold, metadata, reasoning=reasoning)
+        return Assertion(
+            self.evaluate_state, state, description, threshold, metadata, reasoning=reasoning
+        )
 
     def soft_assertions(self) -> SoftAssertions:
         """``with judge.soft_assertions() as soft:`` raises all its failures at its end."""
-        return SoftAssertions(self)
+        return SoftAssertions(self.evaluate_state)
 
     def evaluate(
         self,

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from localjudge.judging.results import CheckResult, Subject, as_text
+from localjudge.judging.results import CheckResult, Subject
 from localjudge.values.answers import Claim
-from localjudge.values.characters import printable
+from localjudge.values.characters import as_text, printable, shortened
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Judgment, Verdict
 
@@ -203,10 +203,3 @@ def one_line(text: str) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 case" and "5,000 cases"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def shortened(text: str, limit: int) -> str:
-    if len(text) <= limit + 40:
-        return text
-    half = limit // 2
-    return f"{text[:half]} [... {len(text) - 2 * half:,} characters not shown ...] {text[-half:]}"

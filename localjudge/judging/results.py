@@ -1,12 +1,11 @@
 """The one tree of results, which checks return and messages, reports and adapters show."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, Literal, Self, get_args
 
 from localjudge.values.answers import Answer, ChoiceAnswer, Claim, ScoreAnswer
-from localjudge.values.data import Json
+from localjudge.values.characters import as_text
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 from localjudge.values.verdicts import Status, Verdict
@@ -218,8 +217,3 @@ def shares(answer: Answer) -> Mapping[str, float]:
         names = answer.levels or tuple(answer.probabilities)
         return {as_text(names[index]): share for index, share in answer.probabilities.items()}
     return {"yes": answer.probability, "no": 1 - answer.probability}
-
-
-def as_text(data: Json) -> str:
-    """A string as it is, and other data as JSON."""
-    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from localjudge.calibration import criterion_key
-from localjudge.judging.results import as_text
 from localjudge.tables import Row, TableError, read_rows
 from localjudge.tables.rows import TEXT_COLUMNS, column_name, find_columns
+from localjudge.values.characters import as_text
 from localjudge.values.data import is_blank
 from localjudge.values.errors import JudgeError
 from localjudge.values.questions import Choice, Question, Score, YesNo, read_context

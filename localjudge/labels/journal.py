@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from localjudge.judging.results import as_text
 from localjudge.labels import COLUMNS, key_of, read_question, read_state
 from localjudge.tables import escape_cell, read_rows
+from localjudge.values.characters import as_text
 from localjudge.values.questions import YesNo
 from localjudge.values.state import State
 

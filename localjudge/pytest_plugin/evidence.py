@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from localjudge.judging.events import IN_CHECK, CheckEvent, ErrorEvent, ResultEvent, Transcript
-from localjudge.judging.message import bar, one_line, origin, shortened
-from localjudge.judging.results import CheckResult, as_text, shares
+from localjudge.judging.message import bar, one_line, origin
+from localjudge.judging.results import CheckResult, shares
 from localjudge.reports.model import (
     Case,
     Report,
@@ -20,6 +20,7 @@ from localjudge.reports.model import (
 from localjudge.reports.stored import to_json
 from localjudge.reports.text import checks_text
 from localjudge.values.answers import ChoiceAnswer, ScoreAnswer
+from localjudge.values.characters import as_text, shortened
 from localjudge.values.verdicts import Judgment
 
 Found: TypeAlias = tuple[CheckResult, Transcript | None]

@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from localjudge.judging.message import causes, numbers, one_line, shortened
-from localjudge.judging.results import as_text
+from localjudge.judging.message import causes, numbers, one_line
 from localjudge.reports.model import Case, Comparison, Report, compare
 from localjudge.reports.stored import to_html, to_json
 from localjudge.reports.text import (
@@ -26,6 +25,7 @@ from localjudge.reports.text import (
     troubled,
 )
 from localjudge.tables import TableError, escape_cell, read_rows
+from localjudge.values.characters import as_text, shortened
 from localjudge.values.files import check_writable, replace_text
 
 _MOST_CASES = 50

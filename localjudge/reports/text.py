@@ -5,18 +5,10 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from localjudge.judging.message import (
-    counted,
-    numbers,
-    one_line,
-    origin,
-    result_text,
-    shortened,
-    state_text,
-)
+from localjudge.judging.message import counted, numbers, one_line, origin, result_text, state_text
 from localjudge.judging.results import CheckResult, Subject
 from localjudge.reports.model import WORST_FIRST, Case, CaseStatus, Comparison, Report, compare
-from localjudge.values.characters import printable
+from localjudge.values.characters import printable, shortened
 
 _NEAREST = 5
 

@@ -1,5 +1,6 @@
-"""Text by its characters: what is invisible, what is one letter, and what is safe to print."""
+"""Text by its characters: what is invisible, what is one letter, and how it is shown safely."""
 
+import json
 import re
 import unicodedata
 from itertools import pairwise
@@ -42,3 +43,16 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 def printable(text: str) -> str:
     """The text with its control characters spelt out, so that it stays text in a terminal."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def as_text(data: object) -> str:
+    """A string as it is, and other data as JSON."""
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+def shortened(text: str, limit: int) -> str:
+    """The start and the end of a long text, and how much lies between."""
+    if len(text) <= limit + 40:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [... {len(text) - 2 * half:,} characters not shown ...] {text[-half:]}"

@@ -132,9 +132,9 @@ class TableReader:
             if _is_reference(given := data.get("given", "")):
                 key = given[_REF]
                 data["given"] = self._texts[key] if key in self._texts else self._turn(key)
-        except (LookupError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, AttributeError):
             raise ValueError(
-                f'A reference into "texts" or "messages" leads nowhere ({error}). Restore the file'
+                'A reference into "texts" or "messages" leads nowhere. Restore the file'
             ) from None
         return data
 

@@ -182,8 +182,7 @@ def use_questions(path):
 
 
 def use_conversation(path):
-    text, given, _ = Inputs("Hi.", given_file=[path]).read()
-    Judge(model()).evaluate(text, "is polite", given)
+    Judge(model()).evaluate(criteria="is polite", **Inputs("Hi.", given_file=[path]).read())
 
 
 def recording(folder):

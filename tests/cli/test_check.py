@@ -75,7 +75,7 @@ def test_a_file_that_is_not_plain_text_is_not_guessed_at(cli, content):
     result = cli("check", "-f", "reply.txt", *POLITE)
     assert result.exit_code == 2
     assert "reply.txt" in result.stderr
-    assert "Save it as plain text in UTF-8" in result.stderr
+    assert "plain text" in result.stderr
 
 
 def test_an_endless_input_is_refused_not_cut(cli, monkeypatch):

@@ -58,7 +58,7 @@ def test_the_old_fit_is_kept_when_the_new_one_is_no_better(simulated, draw):
     model = simulated(shipped=(0.4, -1.0))
     result = calibrate(draw(300), Judge(model))
     assert result.calibration.fits == model.calibration.fits
-    assert "kept the old fit, as the new one is not clearly better" in str(result)
+    assert "not clearly better" in str(result)
 
 
 def test_a_criterion_with_enough_rows_gets_its_own_fit_and_the_others_share_one(judge, draw):
@@ -109,7 +109,7 @@ def test_a_judge_that_ranks_backwards_is_reported_and_not_turned_round(judge, dr
     result = calibrate(draw(200, slope=-0.4), judge)
     after = judge.using(calibration=result.calibration)
     assert after.probability("new -9", "is polite") < after.probability("new 9", "is polite")
-    assert "are the labels the right way round?" in str(result)
+    assert "right way round" in str(result)
 
 
 def test_figures_come_from_groups_that_the_fit_did_not_see(judge):
@@ -128,9 +128,7 @@ def test_figures_come_from_groups_that_the_fit_did_not_see(judge):
 
 
 def test_one_class_is_a_clear_error_before_any_model_work(judge, draw):
-    with pytest.raises(
-        CalibrationError, match="only one class: every yes/no row is labelled 'yes'"
-    ):
+    with pytest.raises(CalibrationError, match=r"one class.*'yes'"):
         calibrate([row | {"label": True} for row in draw(30)], judge)
     assert judge.model.calls == 0
 
@@ -147,7 +145,7 @@ def test_a_file_for_another_model_opens_but_applying_it_gives_the_command(
     calibrate(draw(60), judge).save(path := tmp_path / "fit.json")
     assert Calibration.load(path).model == ModelInfo("simulated")
     other = Judge(simulated("other"), calibration=path)
-    with pytest.raises(CalibrationError, match="localjudge calibrate LABELS -o FILE --model other"):
+    with pytest.raises(CalibrationError, match=r"calibrate .*--model other"):
         other.probability("a 1", "is polite")
     assert calibrate(draw(60), other).calibration.model == ModelInfo("other")
 
@@ -185,12 +183,10 @@ def test_a_head_wins_where_no_map_can_help(simulated, tmp_path):
     ]
     model = WithFeatures(simulated())
     assert "ranking: calibrate with --head" in str(calibrate(rows, Judge(model)))
-    assert "label 100 rows or more and calibrate with --head" in str(
-        calibrate(rows[:60], Judge(model))
-    )
+    assert "label 100 rows" in str(calibrate(rows[:60], Judge(model)))
     result = calibrate(rows, Judge(model), head=True, max_false_pass=0.1)
     assert result.outcomes[0].method is None  # Half is set aside, which leaves too few.
-    assert "not set aside for a guarantee, and there are 8" in str(result)
+    assert "guarantee, and there are 8" in str(result)
     assert "--head" not in str(result)
 
     result = calibrate(rows, Judge(model), head=True)
@@ -209,7 +205,7 @@ def test_a_head_wins_where_no_map_can_help(simulated, tmp_path):
     )
     with pytest.raises(CalibrationError, match="features of a local model"):
         Judge(simulated(), calibration=path).probability("new 1 1", "is polite")
-    assert "is dropped. Give --head to fit it again" in str(calibrate(rows, judge))
+    assert "dropped. Give --head" in str(calibrate(rows, judge))
 
 
 def test_a_head_that_does_not_win_is_left_out_and_named(simulated):

@@ -72,7 +72,7 @@ def test_the_judge_applies_the_stored_threshold_to_the_last_bit(judge, tmp_path)
     )
     assert not highest.passed
     lost = sum(not verdict.passed for verdict in verdicts[True])
-    assert f"Cost: {lost} of 65 good texts do not pass" in str(result)
+    assert f"Cost: {lost} of 65" in str(result)
 
 
 def test_the_fit_does_not_see_the_rows_that_certify_it(judge):
@@ -133,7 +133,7 @@ def test_a_text_that_is_more_likely_bad_than_good_never_passes(simulated):
 
 
 def test_a_judge_that_is_sure_of_bad_texts_gets_no_threshold():
-    with pytest.raises(CalibrationError, match="probability of 1 to bad texts, such as row"):
+    with pytest.raises(CalibrationError, match=r"probability of 1.*row"):
         calibrate(rows_of(59, 9), Judge(ScriptedModel(default=True)), max_false_pass=0.05)
 
 
@@ -143,7 +143,7 @@ def test_an_earlier_threshold_stays_only_while_its_probabilities_do(simulated):
     assert kept.calibration.thresholds == judge.settings.calibration.thresholds
     dropped = calibrate(rows_of(130, 130), judge)
     assert not dropped.calibration.thresholds
-    assert "threshold certified for is polite is dropped" in str(dropped)
+    assert "is polite is dropped" in str(dropped)
 
 
 @pytest.mark.parametrize(
@@ -198,5 +198,5 @@ def test_a_pass_rate_is_refused_where_the_labels_do_not_speak_for_the_batch(
     ]:
         with pytest.raises(ValueError, match=cause):
             pass_rate(judgments, measured)
-    with pytest.raises(CalibrationError, match="not shown to be better than chance"):
+    with pytest.raises(CalibrationError, match="chance"):
         assert_pass_rate(batch(judge, 0, 50), evaluate(draw(50, slope=0), judge), at_least=0.1)

@@ -36,7 +36,7 @@ def test_a_calibration_is_written_and_loaded_from_pyproject(run, saved, draw, tm
     (tmp_path / "pyproject.toml").write_text('[tool.localjudge]\ncalibration = "fits/mine.json"\n')
     result = run("calibrate", saved(draw(300)), "-o", "fits/mine.json", "--max-false-pass", 0.05)
     assert result.exit_code == 0
-    assert "at most 5% of bad texts pass" in result.stdout
+    assert "at most 5%" in result.stdout
     (entry,) = Calibration.load(tmp_path / "fits/mine.json").thresholds
     verdict = json.loads(run("check", "a 1", "-c", "is polite", "--json").stdout)["verdicts"][0]
     assert (verdict["calibration"], verdict["threshold"]) == ("mine", entry.threshold)

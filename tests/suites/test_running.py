@@ -181,7 +181,7 @@ def test_a_newer_journal_is_refused(stop, run, home):
 
 def test_a_home_that_cannot_be_written_costs_only_the_resuming(run, home):
     home.touch()
-    with pytest.warns(UserWarning, match="a kill would lose this run"):
+    with pytest.warns(UserWarning, match="Cannot write"):
         run_suite(_suite(suite("kind")), Judge())
 
 

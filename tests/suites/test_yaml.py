@@ -262,3 +262,11 @@ def test_a_case_has_a_reference_and_a_criterion_names_its_context(run, model):
 def test_a_suite_is_read_in_the_encoding_that_is_named(run, encoding):
     content = "cases: [{id: мир, text: a, checks: is kind}]".encode(encoding)
     assert run(content, "--encoding", encoding).statuses == {"мир": "pass"}
+
+
+@pytest.mark.filterwarnings("ignore::localjudge.JudgeWarning")
+def test_reasoning_is_judged_only_on_request(run):
+    cases = "cases: [{id: a, text: <think>rude</think>Hello, checks: is polite}]"
+    assert run(cases).statuses == {"a": "pass"}
+    assert run(f"reasoning: true\n{cases}").statuses == {"a": "fail"}
+    assert run(cases, "--reasoning").statuses == {"a": "fail"}

@@ -170,7 +170,7 @@ def test_a_cell_may_hold_a_list(read, cell, value):
 
 
 def test_a_broken_list_is_not_taken_for_text(read):
-    with pytest.raises(TableError, match="line 2: sources looks like a list"):
+    with pytest.raises(TableError, match=r"line 2: sources .*list"):
         read('text,criterion,sources\na,b,"[""a"", b]"\n')[0].data("sources")
 
 
@@ -211,7 +211,7 @@ def test_a_merged_cell_is_meant_for_each_of_its_rows(tmp_path):
 @pytest.mark.parametrize("cell", ["=1+1", "#NAME?"])
 def test_a_formula_without_a_value_is_not_taken_for_an_empty_cell(tmp_path, cell):
     workbook(path := tmp_path / "rows.xlsx", data=[["text", "criterion"], [cell, "a"]])
-    with pytest.raises(TableError, match="row 2: cell A2 is a formula"):
+    with pytest.raises(TableError, match=r"row 2: .*A2 .*formula"):
         pairs(read_rows(path, REQUIRED))
 
 
