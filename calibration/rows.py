@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,19 @@ TEST_ONLY_TASKS = (
     "sgd_mentions",
     "stsb_similarity",
 )
+REAL_TRAINING_TASKS = (
+    "alce_helpful",
+    "expertqa_claim",
+    "expertqa_useful",
+    "mrbench_tutor",
+    "ragtruth_sentence",
+    "ragtruth_summary",
+    "summhay_covers",
+    "tulu_acceptable",
+)
+"""Real model outputs that people labelled. Tasks that share a group give it the same split."""
+REAL_TEST_ONLY_TASKS = ("faithbench_summary", "financebench_correct", "ragtruth_json")
+"""Their terms forbid training."""
 STRESS_TASKS = (
     "condaqa_reading",
     "format_rules",
@@ -97,10 +111,14 @@ class Row:
     def split(self) -> str:
         """Whether the row is for "train", "development" or "test". A group is never divided."""
         domain, task = self.fields.get("domain"), self.fields["task"]
-        if domain in TEST_DOMAINS or task in TEST_ONLY_TASKS + STRESS_TASKS:
-            return "test"
-        if task in TRAINING_TASKS:
+        if "split" in self.fields:
+            return str(self.fields["split"])
+        if task in TRAINING_TASKS + REAL_TRAINING_TASKS:
             return ("train", "train", "development", "test")[_number(self.fields["group"]) % 4]
+        if domain in TEST_DOMAINS or task in TEST_ONLY_TASKS + REAL_TEST_ONLY_TASKS + STRESS_TASKS:
+            return "test"
+        if task == "reported":
+            return "test"
         if task in CONTRASTS:
             return "train" if _number(self.fields["group"]) % 25 else "development"
         return "development" if domain in DEVELOPMENT_DOMAINS else "train"
@@ -113,7 +131,7 @@ def _number(name: str) -> int:
 def _rows(line: dict[str, Any], task: str) -> Iterator[Row]:
     """A line is a row, or a scenario in which each question has a label for each text."""
     if "texts" not in line:
-        yield Row(line)
+        yield Row({"task": task, "group": line["id"]} | line)
         return
     texts, questions = line.pop("texts"), line.pop("questions")
     for number, question in enumerate(questions):
@@ -123,9 +141,24 @@ def _rows(line: dict[str, Any], task: str) -> Iterator[Row]:
                 yield Row({"task": task} | line | question | own)
 
 
+def _split_by_form(rows: list[Row]) -> list[Row]:
+    """Of each form's groups, two in five are for development and the rest for the test."""
+    groups = defaultdict(set)
+    for row in rows:
+        groups[row.fields["form"]].add(row.fields["group"])
+    splits = {
+        group: "development" if place % 5 in (0, 3) else "test"
+        for alike in groups.values()
+        for place, group in enumerate(sorted(alike, key=_number))
+    }
+    return [Row(row.fields | {"split": splits[row.fields["group"]]}) for row in rows]
+
+
 def read_rows(path: Path, split: str, limit: int | None = None) -> list[Row]:
     """The rows of one split. A limit takes groups in a fixed shuffled order, so samples nest."""
     with path.open(encoding="utf-8") as lines:
         rows = [row for line in lines for row in _rows(json.loads(line), path.stem)]
+    if path.stem == "rubrics":
+        rows = _split_by_form(rows)
     chosen = [row for row in rows if row.split == split]
     return sorted(chosen, key=lambda row: _number("order " + row.fields["group"]))[:limit]
