@@ -1,106 +1,119 @@
-"""Lay examples side by side, so that the one-way layers read each shared part once."""
+"""Tokenized examples as a file, and as padded batches. Training needs nothing else of the package."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import json
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from itertools import groupby
+from pathlib import Path
 
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+import numpy as np
 
-from calibration.training.examples import Example
-from localjudge.engine import Prompt
+Term = tuple[int, int, int]
+"""A question's segment, and two bit masks over the labels: those on offer, and the right ones."""
 
-Tokenize = Callable[[str], Sequence[int]]
-
-END = 1
-"""T5's end-of-text token, which closes a shared part as well as a question."""
-
-
-@dataclass(frozen=True)
-class Lot:
-    """Examples that one thread reads at once."""
-
-    examples: list[Example]
-    one_way: bool
-    """Whether their shared parts are read without the questions in the lower layers."""
+_SORTED_TOGETHER = 1_500_000
+"""Tokens. Packs are batched by length within this much of the shuffled data."""
 
 
 @dataclass(frozen=True)
 class Pack:
-    """Prompts in one sequence, in which a shared part sees itself and a question sees both."""
+    """One shared part with its questions: one row of a batch."""
 
-    prompts: list[Prompt]
-    tokens: Tensor
-    positions: Tensor
-    sees: Tensor
-    """For each token, the tokens that it attends to."""
-    places: Tensor
-    """For each prompt, where its tokens are in the sequence, padded to the longest."""
-
-    @property
-    def filled(self) -> Tensor:
-        """Which of the places are no padding."""
-        return self.places >= 0
-
-
-def make_pack(examples: Iterable[Example], tokenize: Tokenize) -> Pack:
-    """One sequence that holds every prompt of the examples."""
-    prompts = _prompts(examples)
-    tokens: list[int] = []
-    positions: list[int] = []
-
-    def add(text: str, start: int) -> Tensor:
-        part = [*tokenize(text), END]
-        tokens.extend(part)
-        positions.extend(range(start, start + len(part)))
-        return torch.arange(len(tokens) - len(part), len(tokens))
-
-    texts = {text: add(text, 0) for text in dict.fromkeys(prompt.shared for prompt in prompts)}
-    questions = [add(prompt.question, len(texts[prompt.shared])) for prompt in prompts]
-    places = [torch.cat([texts[p.shared], q]) for p, q in zip(prompts, questions, strict=True)]
-    sees = torch.zeros(len(tokens), len(tokens), dtype=torch.bool)
-    for text in texts.values():
-        sees[text[:, None], text] = True
-    for question, whole in zip(questions, places, strict=True):
-        sees[question[:, None], whole] = True
-    padded = pad_sequence(places, batch_first=True, padding_value=-1)
-    return Pack(prompts, torch.tensor(tokens), torch.tensor(positions), sees, padded)
+    task: str
+    unit: int
+    """Packs of one unit differ in little but their label, so they are batched together."""
+    shared: int
+    terms: Sequence[Term]
+    joint: bool = False
+    """The shared part sees its one question."""
+    all_right: bool = True
+    """Otherwise some term is not as marked, and nobody said which."""
+    written: int | None = None
+    """The segment that the model should write, in place of a label."""
 
 
-def fill(
-    examples: Iterable[Example], tokenize: Tokenize, room: int, one_way: bool
-) -> Iterator[Lot]:
-    """Lots that cost up to ``room``, of prompts about as long as each other."""
-    groups: dict[object, list[Example]] = {}
-    for example in examples:
-        first = example.terms[0].prompt
-        # Options make a question far longer than a criterion, which would be padded to match.
-        key = (first.shared, len(tokenize(first.question)) // 36) if one_way else first
-        groups.setdefault(key, []).append(example)
-    joined: list[Example] = []
-    for group in sorted(
-        groups.values(), key=lambda group: max(_length(p, tokenize) for p in _prompts(group))
-    ):
-        if joined and _cost(joined + group, tokenize, one_way) > room:
-            yield Lot(joined, one_way)
-            joined = []
-        joined += group
-    if joined:
-        yield Lot(joined, one_way)
+@dataclass
+class Packs:
+    """Packs, and the segments of tokens to which they refer by number."""
 
+    packs: list[Pack]
+    segments: list[np.ndarray]
+    """Each has two rows: ids and roles."""
+    labels: list[int]
+    """The token of each bit."""
 
-def _cost(examples: Iterable[Example], tokenize: Tokenize, one_way: bool) -> int:
-    """The work that a lot takes, in tokens through the upper third of the encoder."""
-    prompts = _prompts(examples)
-    upper = len(prompts) * max(_length(prompt, tokenize) for prompt in prompts)
-    parts = [*{prompt.shared for prompt in prompts}, *(prompt.question for prompt in prompts)]
-    lower = sum(len(tokenize(part)) + 1 for part in parts) if one_way else upper
-    return lower * 3 // 2 + upper
+    def length(self, pack: Pack) -> int:
+        """Its tokens."""
+        return sum(self.segments[n].shape[1] for n in (pack.shared, *(t[0] for t in pack.terms)))
 
+    def save(self, path: Path) -> None:
+        """Write an .npz file."""
+        np.savez_compressed(
+            path,
+            tokens=np.concatenate(self.segments, axis=1).astype(np.uint16),
+            ends=np.cumsum([segment.shape[1] for segment in self.segments]),
+            packs=np.frombuffer(json.dumps([*map(astuple, self.packs)]).encode(), np.uint8),
+            labels=self.labels,
+        )
 
-def _length(prompt: Prompt, tokenize: Tokenize) -> int:
-    return len(tokenize(prompt.shared)) + len(tokenize(prompt.question)) + 2
+    @classmethod
+    def load(cls, path: Path) -> "Packs":
+        """Read what ``save`` wrote."""
+        with np.load(path) as file:
+            packs = [Pack(*fields) for fields in json.loads(file["packs"].tobytes())]
+            segments = np.split(file["tokens"], file["ends"][:-1], axis=1)
+            return cls(packs, segments, file["labels"].tolist())
 
+    def batches(self, tokens: int, chance: random.Random) -> Iterator[list[Pack]]:
+        """One pass in shuffled batches of about this many tokens."""
+        units = [
+            (max(map(self.length, unit)), unit)
+            for unit in (list(same) for _, same in groupby(self.packs, lambda pack: pack.unit))
+        ]
+        chance.shuffle(units)
+        ends = np.cumsum([length * len(unit) for length, unit in units]) // _SORTED_TOGETHER
+        for _, near in groupby(zip(ends, units, strict=True), lambda pair: pair[0]):
+            batches: list[list[Pack]] = [[]]
+            # Those that write are kept apart, since the decoder is padded to the longest answer.
+            ordered = sorted((u for _, u in near), key=lambda u: (u[1][0].written is None, u[0]))
+            longest = 0
+            for length, unit in ordered:
+                for pack in unit:
+                    if (len(batches[-1]) + 1) * max(longest, length) > tokens and batches[-1]:
+                        batches.append([])
+                        longest = 0
+                    batches[-1].append(pack)
+                    longest = max(longest, length)
+            chance.shuffle(batches)
+            yield from batches
 
-def _prompts(examples: Iterable[Example]) -> list[Prompt]:
-    return list(dict.fromkeys(term.prompt for example in examples for term in example.terms))
+    def pad(self, packs: Sequence[Pack]) -> dict[str, np.ndarray]:
+        """A batch as arrays. An ``owner`` is 0 for the shared part, and counts the questions."""
+        answers = [
+            len(p.terms) if p.written is None else self.segments[p.written].shape[1] for p in packs
+        ]
+        width, steps = (n + -n % 16 for n in (max(map(self.length, packs)), max(answers)))
+        batch = {name: np.zeros((len(packs), width), np.int64) for name in ("ids", "roles", "at")}
+        batch["owner"] = np.full((len(packs), width), -1)
+        for name in ("last", "asker", "step", "offered", "right"):
+            batch[name] = np.zeros((len(packs), steps), np.int64)
+        batch["next"] = np.full((len(packs), steps), -100)
+        for row, pack in enumerate(packs):
+            end, shared = 0, self.segments[pack.shared].shape[1]
+            for owner, number in enumerate((pack.shared, *(term[0] for term in pack.terms))):
+                ids, roles = self.segments[number]
+                span = row, slice(end, end := end + len(ids))
+                batch["ids"][span], batch["roles"][span], batch["owner"][span] = ids, roles, owner
+                batch["at"][span] = np.arange(len(ids)) + (shared if owner else 0)
+            span = row, slice(answers[row])
+            if pack.written is None:
+                batch["asker"][span] = np.arange(1, answers[row] + 1)
+                _, batch["offered"][span], batch["right"][span] = zip(*pack.terms, strict=True)
+            else:
+                written = self.segments[pack.written][0]
+                batch["asker"][span], batch["step"][span] = 1, np.arange(len(written))
+                batch["next"][span], batch["last"][span] = written, [0, *written[:-1]]
+        batch["joint"] = np.array([pack.joint for pack in packs])
+        batch["all_right"] = np.array([pack.all_right for pack in packs])
+        return batch

@@ -1,157 +1,229 @@
-"""Flan-T5 with low-rank adapters, cut down to what a judge needs: one step of the decoder."""
+"""Flan-T5 in PyTorch with a low-rank adapter on every matrix, masked as the runtime masks it."""
 
-import copy
 import json
-import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from torch import Tensor
+from safetensors.torch import load_file
+from torch import Tensor, nn
 from torch.nn import functional
 
-from calibration.training.frozen import FLOAT, Frozen
-from calibration.training.packs import Pack
+from localjudge.engine.onnx_t5 import tokens
 
-RANK = 12
-_USUAL_WEIGHT = 0.02
-"""T5's matrices differ twentyfold in size. Each adapter is scaled as if its matrix had this one."""
+RANKS = {"encoder": 32, "decoder": 12}
+GAIN = 16
+"""An adapter's product is scaled by this times its matrix's typical weight. T5's differ fiftyfold."""
+ROW_GAIN = 8
+DROPOUT = 0.05
+_LIKE = dict(zip(tokens.SPARE, "; _ ( ) ' > / * -".split(), strict=True))
+"""The piece from which each new character's embedding starts."""
+_MATRICES = {
+    "encoder": {
+        "qkv": ["0.SelfAttention.q", "0.SelfAttention.k", "0.SelfAttention.v"],
+        "o": ["0.SelfAttention.o"],
+        "wi": ["1.DenseReluDense.wi_0", "1.DenseReluDense.wi_1"],
+        "wo": ["1.DenseReluDense.wo"],
+    },
+    "decoder": {
+        "qkv": ["0.SelfAttention.q", "0.SelfAttention.k", "0.SelfAttention.v"],
+        "o": ["0.SelfAttention.o"],
+        "cross_q": ["1.EncDecAttention.q"],
+        "cross_kv": ["1.EncDecAttention.k", "1.EncDecAttention.v"],
+        "cross_o": ["1.EncDecAttention.o"],
+        "wi": ["2.DenseReluDense.wi_0", "2.DenseReluDense.wi_1"],
+        "wo": ["2.DenseReluDense.wo"],
+    },
+}
+_FARTHEST = 4096
 
 
-class T5:
-    """The frozen model, and adapters on the decoder and on the encoder from ``first_tuned`` up.
+class Adapted(nn.Module):
+    """The matrices of one kind in all layers, stacked, so that a step merges them at once."""
 
-    Read one way, a shared part does not see its question in the lowest ``one_way`` layers.
-    """
+    def __init__(self, names: list[list[str]], weights: Mapping[str, Tensor], rank: int) -> None:
+        super().__init__()
+        self.names = names
+        self.base = torch.stack([torch.stack([weights[name] for name in row]) for row in names])
+        layers, parts, rows, columns = self.base.shape
+        self.scale = GAIN * 1.25 * self.base.abs().mean((2, 3), keepdim=True)
+        self.a = nn.Parameter(self.base.new_empty(layers, parts, rank, columns).normal_())
+        self.a.data /= columns**0.5
+        self.b = nn.Parameter(self.base.new_zeros(layers, parts, rows, rank))
 
-    def __init__(self, folder: Path, first_tuned: int, one_way: int) -> None:
-        config = json.loads((folder / "config.json").read_text())
-        self._layers, self._heads = config["num_layers"], config["num_heads"]
-        self._first_tuned, self._one_way = first_tuned, one_way
-        self._weights: dict[str, Tensor] = {}
-        self._frozen: dict[str, Frozen] = {}
-        self._scales: dict[str, float] = {}
-        self.adapters: dict[str, Tensor] = {}
-        with safe_open(folder / "model.safetensors", "pt") as file:
-            for name in sorted(file.keys()):
-                self._add(name.removesuffix(".weight"), file.get_tensor(name))
+    @torch.no_grad()
+    def merge(self, dtype: torch.dtype) -> None:
+        """Make the weights for the next step."""
+        merged = self.base + (self.scale * self.b) @ self.a
+        self.merged = merged.flatten(1, 2).to(dtype).requires_grad_()
 
-    def _add(self, name: str, weight: Tensor) -> None:
-        if ".block." not in name or weight.ndim != 2 or "relative" in name:
-            exact = weight.ndim == 1 or name == "shared"
-            self._weights[name] = weight.to(torch.float32 if exact else FLOAT, copy=True)
-            return
-        if name.startswith("encoder"):
-            tuned = int(name.split(".")[2]) >= self._first_tuned
-        else:
-            # A lone token attends to itself whatever its query and key are.
-            tuned = not name.endswith(("SelfAttention.q", "Attention.k"))
-        if name.endswith(("EncDecAttention.k", "EncDecAttention.v")):
-            self._weights[name] = weight.to(FLOAT, copy=True)
-        elif tuned or name.startswith("encoder"):
-            self._frozen[name] = Frozen(weight, tuned)
-        if tuned:
-            rows, columns = weight.shape
-            self._scales[name] = float(weight.norm()) / math.sqrt(rows * columns) / _USUAL_WEIGHT
-            down = torch.randn(RANK, columns) / math.sqrt(3 * columns)
-            self.adapters[f"{name}.weight.A"] = down.requires_grad_()
-            self.adapters[f"{name}.weight.B"] = torch.zeros(rows, RANK, requires_grad=True)
+    @torch.no_grad()
+    def pass_back(self) -> None:
+        """Turn the gradient of the merged weights into that of the factors."""
+        gradient = self.merged.grad.view_as(self.base).float()
+        self.a.grad = (self.scale * self.b).mT @ gradient
+        self.b.grad = self.scale * (gradient @ self.a.mT)
 
-    def snapshot(self) -> "T5":
-        """The model with its adapters as they are now, whatever later steps do to them."""
-        model = copy.copy(self)
-        model.adapters = {
-            name: adapter.detach().to(FLOAT, copy=True).requires_grad_()
-            for name, adapter in self.adapters.items()
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The factors as 8-bit integers, with a scale for each rank."""
+        a, b = self.a.detach(), (self.scale * self.b).detach()
+        a_step, b_step = (
+            factor.abs().amax(axis, keepdim=True).clamp(min=1e-12) / 127
+            for factor, axis in ((a, 3), (b, 2))
+        )
+        stored = {
+            "A": (a / a_step).round().to(torch.int8).cpu(),
+            "B": (b / b_step).round().to(torch.int8).cpu(),
+            "scale": (a_step[..., 0] * b_step[..., 0, :]).cpu(),
         }
-        return model
+        return {
+            f"{name}.{kind}": values[layer, part].numpy()
+            for layer, row in enumerate(self.names)
+            for part, name in enumerate(row)
+            for kind, values in stored.items()
+        }
 
-    def save(self, path: Path) -> None:
-        """Write the adapter in the form that the model store merges: W + B @ A."""
-        arrays = {}
-        for name, tensor in self.adapters.items():
-            scale = self._scales[name.removesuffix(".weight.B")] if name.endswith(".B") else 1.0
-            arrays[name] = (tensor.detach() * scale).half().numpy()
-        np.savez_compressed(path, one_way_layers=self._one_way, **arrays)
 
-    def read(self, pack: Pack, one_way: bool) -> Tensor:
-        """For each prompt, the logits of the first token of its answer."""
-        memory, padding = (
-            self._encode(pack, self._one_way if one_way else 0),
-            ~pack.filled[:, None, :],
+class NewRows(nn.Module):
+    """A table of which a few rows are trained."""
+
+    def __init__(self, table: Tensor, rows: list[int], start: Tensor) -> None:
+        super().__init__()
+        self.table, self.rows = table, torch.tensor(rows, device=table.device)
+        self.scale = ROW_GAIN * float(table[: tokens.FIRST_SPARE].std())
+        self.values = nn.Parameter(start / self.scale)
+
+    def forward(self) -> Tensor:
+        """The whole table."""
+        return self.table.index_copy(0, self.rows, self.values * self.scale)
+
+
+class T5(nn.Module):
+    """Call ``merge`` before a step's batches, and ``pass_back`` after them."""
+
+    def __init__(self, folder: Path, device: str, dtype: torch.dtype = torch.bfloat16) -> None:
+        super().__init__()
+        config = json.loads((folder / "config.json").read_bytes())
+        pieces = [p for p, _ in json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]]
+        weights = {k: v.float() for k, v in load_file(folder / "model.safetensors", device).items()}
+        self.dtype, self.heads, self.layers = dtype, config["num_heads"], config["num_layers"]
+        self.fixed = {name: values for name, values in weights.items() if values.numel() < 2**12}
+        self.matrices = nn.ModuleDict(
+            {
+                f"{stack}_{kind}": Adapted(
+                    [
+                        [f"{stack}.block.{n}.layer.{part}.weight" for part in parts]
+                        for n in range(self.layers)
+                    ],
+                    weights,
+                    RANKS[stack],
+                )
+                for stack, kinds in _MATRICES.items()
+                for kind, parts in kinds.items()
+            }
         )
-        x = self._weights["shared"][:1].expand(len(pack.prompts), -1)
-        for block in range(self._layers):
-            layer = f"decoder.block.{block}.layer."
-            value = self._linear(f"{layer}0.SelfAttention.v", self._norm(f"{layer}0.", x))
-            x = x + self._linear(f"{layer}0.SelfAttention.o", value)
-            x = x + self._cross_attention(f"{layer}1.", x, memory, padding)
-            x = self._feed_forward(f"{layer}2.", x)
-        return (self._norm("decoder.final_", x) @ self._weights["lm_head"].T).float()
-
-    def _encode(self, pack: Pack, one_way: int) -> Tensor:
-        """The encoder's output, by prompt and position."""
-        x = self._weights["shared"][pack.tokens]
-        if one_way:
-            bias = self._position_bias(pack.positions).masked_fill(~pack.sees, -math.inf)
-            for block in range(one_way):
-                x = self._encoder_layer(block, x[None], bias[None])[0]
-        x = x[pack.places]
-        bias = self._position_bias(torch.arange(x.shape[1]))
-        bias = bias.masked_fill(~pack.filled[:, None, None, :], -math.inf)
-        for block in range(one_way, self._layers):
-            x = self._encoder_layer(block, x, bias)
-        return self._norm("encoder.final_", x)
-
-    def _encoder_layer(self, block: int, x: Tensor, bias: Tensor) -> Tensor:
-        layer = f"encoder.block.{block}.layer."
-        normed, attention = self._norm(f"{layer}0.", x), f"{layer}0.SelfAttention."
-        query, key, value = (
-            self._linear(attention + part, normed).unflatten(2, (self._heads, -1)).transpose(1, 2)
-            for part in "qkv"
+        like = [pieces.index(piece) for piece in _LIKE.values()]
+        spare = [tokens.FIRST_SPARE + n for n in range(len(like))]
+        roles = [tokens.FIRST_ROLE + role for role in tokens.Role]
+        shared, head = weights["shared.weight"], weights["lm_head.weight"]
+        start = shared[like] + 0.5 * shared[like].std() * torch.randn_like(shared[like])
+        start = torch.cat([start, torch.zeros_like(shared[roles])])
+        self.tables = nn.ModuleDict(
+            {"shared": NewRows(shared, spare + roles, start), "lm_head": NewRows(head, spare, head[like])}
         )
-        mixed = (query @ key.mT).add_(bias).softmax(-1) @ value
-        x = x + self._linear(f"{attention}o", mixed.transpose(1, 2).flatten(2))
-        return self._feed_forward(f"{layer}1.", x)
+        offsets = np.arange(-_FARTHEST, _FARTHEST)
+        self.biases = {
+            stack: weights[f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
+            .T[:, torch.from_numpy(buckets)]
+            .to(dtype)
+            for stack, buckets in (
+                ("encoder", tokens.encoder_buckets(offsets)),
+                ("decoder", tokens.decoder_buckets(np.maximum(-offsets, 0))),
+            )
+        }
 
-    def _cross_attention(self, layer: str, x: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
-        # With one query, it is cheaper to project it back than to project every key and value.
-        name, heads = f"{layer}EncDecAttention.", (self._heads, -1)
-        query = self._linear(f"{name}q", self._norm(layer, x)).unflatten(1, heads)
-        keys, values = (self._weights[name + part].unflatten(0, heads) for part in "kv")
-        scores = torch.einsum("bhd,hdm->bhm", query, keys).contiguous() @ memory.mT
-        mixed = scores.masked_fill(padding, -math.inf).softmax(-1) @ memory
-        down, up = self._adapter(f"{name}v")
-        change = torch.einsum("bhr,hdr->bhd", mixed @ down.T, up.unflatten(0, heads))
-        value = torch.einsum("bhm,hdm->bhd", mixed, values) + self._scales[f"{name}v"] * change
-        return self._linear(f"{name}o", value.flatten(1))
+    def merge(self) -> None:
+        """Add the adapter to the weights."""
+        for matrices in self.matrices.values():
+            matrices.merge(self.dtype)
 
-    def _feed_forward(self, layer: str, x: Tensor) -> Tensor:
-        normed, dense = self._norm(layer, x), f"{layer}DenseReluDense."
-        # T5's GELU is the tanh form, which is within 0.001 of this one and ten times as slow.
-        gate = functional.gelu(self._linear(f"{dense}wi_0", normed))
-        return x + self._linear(f"{dense}wo", gate * self._linear(f"{dense}wi_1", normed))
+    def pass_back(self) -> None:
+        """Give the adapter its gradients."""
+        for matrices in self.matrices.values():
+            matrices.pass_back()
 
-    def _position_bias(self, positions: Tensor) -> Tensor:
-        offset = positions[None, :] - positions[:, None]
-        distance = offset.abs()
-        far = 8 + (torch.log(distance.clamp_min(1) / 8) / math.log(16) * 8).long()
-        bucket = torch.where(distance < 8, distance, far.clamp_max(15)) + 16 * (offset > 0)
-        table = self._weights["encoder.block.0.layer.0.SelfAttention.relative_attention_bias"]
-        return table.T[:, bucket].contiguous()
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The adapter, as the store reads it."""
+        arrays = {k: v for matrices in self.matrices.values() for k, v in matrices.arrays().items()}
+        for name, table in self.tables.items():
+            arrays[f"{name}.weight.rows"] = table.rows.cpu().numpy()
+            arrays[f"{name}.weight.values"] = (table.values * table.scale).detach().cpu().numpy()
+        return arrays
+
+    @torch.no_grad()
+    def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Start from an adapter that ``arrays`` gave."""
+        for matrices in self.matrices.values():
+            a, b, scale = (
+                torch.tensor(np.array([[arrays[f"{n}.{kind}"] for n in row] for row in matrices.names]))
+                .to(matrices.base)
+                for kind in ("A", "B", "scale")
+            )
+            lengths = a.norm(dim=3, keepdim=True)
+            matrices.a.copy_(a / lengths)
+            matrices.b.copy_(b * scale[:, :, None] * lengths.mT / matrices.scale)
+        for name, table in self.tables.items():
+            table.values.copy_(torch.tensor(arrays[f"{name}.weight.values"]) / table.scale)
+
+    def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
+        """The decoder's last hidden states, for a batch that ``Packs.pad`` made."""
+        table = self.tables["shared"]()
+        w = {name: matrices.merged.unbind() for name, matrices in self.matrices.items()}
+        key, query = batch["owner"][:, None, :], batch["owner"][:, :, None]
+        seen = (key == 0) | (key == query) | ((key > 0) & batch["joint"][:, None, None])
+        bias = self._bias("encoder", batch["at"], seen)
+        x = functional.embedding(batch["ids"], table)
+        x = x + functional.embedding(batch["roles"] + tokens.FIRST_ROLE, table)
+        for n in range(self.layers):
+            layer = f"encoder.block.{n}.layer."
+            parts = functional.linear(self._norm(f"{layer}0.", x), w["encoder_qkv"][n]).chunk(3, -1)
+            x = self._add(x, self._attend(*parts, bias), w["encoder_o"][n])
+            x = self._add(x, self._gated(f"{layer}1.", x, w["encoder_wi"][n]), w["encoder_wo"][n])
+        states = self._norm("encoder.final_", x)
+
+        asker, step = batch["asker"], batch["step"]
+        seen = (asker[:, None, :] == asker[:, :, None]) & (step[:, None, :] <= step[:, :, None])
+        bias = self._bias("decoder", step, seen)
+        hidden = ((key != 0) & (key != asker[:, :, None]))[:, None]
+        mask = torch.zeros_like(hidden, dtype=self.dtype).masked_fill_(hidden, -torch.inf)
+        x = functional.embedding(batch["last"], table)
+        for n in range(self.layers):
+            layer = f"decoder.block.{n}.layer."
+            parts = functional.linear(self._norm(f"{layer}0.", x), w["decoder_qkv"][n]).chunk(3, -1)
+            x = self._add(x, self._attend(*parts, bias), w["decoder_o"][n])
+            asked = functional.linear(self._norm(f"{layer}1.", x), w["decoder_cross_q"][n])
+            parts = functional.linear(states, w["decoder_cross_kv"][n]).chunk(2, -1)
+            x = self._add(x, self._attend(asked, *parts, mask), w["decoder_cross_o"][n])
+            x = self._add(x, self._gated(f"{layer}2.", x, w["decoder_wi"][n]), w["decoder_wo"][n])
+        return self._norm("decoder.final_", x).float()
+
+    def _bias(self, stack: str, at: Tensor, seen: Tensor) -> Tensor:
+        bias = self.biases[stack][:, at[:, None, :] - at[:, :, None] + _FARTHEST].transpose(0, 1)
+        return bias.contiguous().masked_fill_(~seen[:, None], -torch.inf)
 
     def _norm(self, name: str, x: Tensor) -> Tensor:
-        weight = self._weights[f"{name}layer_norm"]
-        return functional.rms_norm(x, x.shape[-1:], weight, 1e-6).to(FLOAT)
+        weight = self.fixed[f"{name}layer_norm.weight"]
+        return functional.rms_norm(x, weight.shape, weight, 1e-6).to(self.dtype)
 
-    def _linear(self, name: str, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        y = self._frozen[name](rows)
-        if name in self._scales:
-            down, up = self._adapter(name)
-            y.addmm_(rows @ down.T, up.T, alpha=self._scales[name])
-        return y.unflatten(0, x.shape[:-1])
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        heads = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
+        mixed = functional.scaled_dot_product_attention(*heads, attn_mask=bias, scale=1.0)
+        return mixed.transpose(1, 2).flatten(2)
 
-    def _adapter(self, name: str) -> list[Tensor]:
-        return [self.adapters[f"{name}.weight.{half}"].to(FLOAT) for half in "AB"]
+    def _gated(self, layer: str, x: Tensor, weights: Tensor) -> Tensor:
+        gate, value = functional.linear(self._norm(layer, x), weights).chunk(2, -1)
+        return functional.gelu(gate, approximate="tanh") * value
+
+    def _add(self, x: Tensor, inner: Tensor, weights: Tensor) -> Tensor:
+        return x + functional.dropout(functional.linear(inner, weights), DROPOUT, self.training)

@@ -1,124 +1,139 @@
-"""Train the default judge's adapter. Stop it at any time: the same command goes on from there.
+"""Train the adapter on the packs that ``recipe`` wrote. Run it again to go on where it stopped.
 
-python -m calibration.training.train --public DATA/public --work FOLDER
+python -m calibration.training.train --base FLAN_T5_FOLDER --work FOLDER --steps N
 """
 
 import argparse
-import os
+import json
 import random
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
 from pathlib import Path
 
+import numpy as np
 import torch
-from huggingface_hub import snapshot_download
+from torch import Tensor
+from torch.nn import functional
 
-from calibration.training import recipe
-from calibration.training.examples import Recorder
-from calibration.training.steps import Learner, Result
+from calibration.training.packs import Pack, Packs
 from calibration.training.t5 import T5
-from localjudge.store.records import read_pins
 
-WARM_UP = 20
-SAVE_EVERY = 20
-LONGEST_GRADIENT = 20.0
-"""Of the sum over a step's examples."""
-
-
-class Run:
-    """The adapters, their optimizer and how far they have come."""
-
-    def __init__(self, model: T5, work: Path) -> None:
-        self.model, self._checkpoint = model, work / "checkpoint.pt"
-        self._optimizer = torch.optim.AdamW(
-            model.adapters.values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True
-        )
-        self.done: dict[str, int] = {}
-        if self._checkpoint.exists():
-            saved = torch.load(self._checkpoint)
-            for name, adapter in model.adapters.items():
-                adapter.data.copy_(saved["adapters"][name])
-            self._optimizer.load_state_dict(saved["optimizer"])
-            self.done = saved["done"]
-
-    def train(self, stage: recipe.Stage, learner: Learner) -> None:
-        """Take the steps of a stage that are still to take."""
-        steps = -(-len(stage.lots) // recipe.LOTS)
-        seen: list[float] = []
-
-        def start(step: int) -> list[Future[Result]]:
-            lots = stage.lots[step * recipe.LOTS :][: recipe.LOTS]
-            return learner.start(lots, random.Random(f"{recipe.SEED} {stage.name} {step}"))
-
-        started = start(self.done.get(stage.name, 0))
-        for step in range(self.done.get(stage.name, 0), steps):
-            # The next step's gradient misses this one's update, and no core waits for the other.
-            current, started = started, start(step + 1)
-            errors = learner.finish(current)
-            first, last = stage.rates
-            warmth = min(1, (step + 1) / WARM_UP if stage.warm_up else 1)
-            self._step((first + (last - first) * step / steps) * warmth)
-            seen += errors
-            self.done[stage.name] = step + 1
-            if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
-                self._save()
-                right = sum(error < 0.5 for error in seen) / len(seen)
-                brier = sum(error**2 for error in seen) / len(seen)
-                progress = f"{time.strftime('%X')} {stage.name} {step + 1}/{steps}"
-                print(
-                    f"{progress}: {len(seen)} examples, right {right:.3f}, Brier {brier:.3f}",
-                    flush=True,
-                )
-                seen = []
-
-    def _step(self, rate: float) -> None:
-        torch.nn.utils.clip_grad_norm_(self.model.adapters.values(), LONGEST_GRADIENT)
-        self._optimizer.param_groups[0]["lr"] = rate
-        self._optimizer.step()
-        self._optimizer.zero_grad()
-
-    def _save(self) -> None:
-        saved = {"adapters": self.model.adapters, "optimizer": self._optimizer.state_dict()}
-        partial = self._checkpoint.with_suffix(".partial")
-        torch.save({**saved, "done": self.done}, partial)
-        partial.replace(self._checkpoint)
+WARM_UP = 50
+SMOOTHING = 0.01
+SHARED_WEIGHT = 0.6
+"""Of a question that is one of many about a shared part."""
+WRITTEN_WEIGHT = 0.25
+"""Of each token of a plan."""
+TOKENS_AN_EXAMPLE = 100
+"""Losses are summed and divided by a constant, so that an example counts alike in any batch."""
 
 
-def base_weights() -> Path:
-    """The folder of the pinned flan-t5-large."""
-    source = read_pins("flan-t5-large").source
-    files = list(source.files)
-    return Path(snapshot_download(source.repo, revision=source.revision, allow_patterns=files))
+def forward(model: T5, data: Packs, packs: Sequence[Pack]) -> tuple[Tensor, Tensor]:
+    """The batch's loss, and each answer's log-probability of being right."""
+    head = model.tables["lm_head"]
+    padded = data.pad(packs)
+    written = np.flatnonzero(padded["next"] >= 0)
+    padded |= {"written": written, "labels": np.array(data.labels)}
+    batch = {k: torch.from_numpy(v).to(head.table.device, non_blocking=True) for k, v in padded.items()}
+    hidden = model(batch)
+    bits = 1 << torch.arange(len(data.labels), device=hidden.device)
+    offered, right = (batch[name][..., None] & bits > 0 for name in ("offered", "right"))
+    asked = offered.any(-1)
+    logits = (hidden @ head.table[batch["labels"]].T).masked_fill(~offered, -1e4).log_softmax(-1)
+    sure = logits.masked_fill(~right, -1e4).logsumexp(-1) * asked
+    spread = (logits * offered).sum(-1) / offered.sum(-1).clamp(min=1)
+    each = -((1 - SMOOTHING) * sure + SMOOTHING * spread).sum(-1)
+    each = each * torch.where(batch["joint"], 1.0, SHARED_WEIGHT)
+    some = -torch.log(-torch.expm1(sure.sum(-1).clamp(max=-1e-3)))
+    loss = torch.where(batch["all_right"], each, some).sum()
+    if len(written):
+        words = hidden.flatten(0, 1)[batch["written"]] @ head().T
+        wanted = batch["next"].flatten()[batch["written"]]
+        costs = functional.cross_entropy(words, wanted, reduction="none")
+        loss = loss + WRITTEN_WEIGHT * costs.sum()
+        sure = sure.flatten().index_copy(0, batch["written"], -costs).view_as(sure)
+    return loss, sure.detach()
 
 
-def _one_thread() -> None:
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
+@torch.no_grad()
+def develop(model: T5, data: Packs, tokens: int, target: Path) -> None:
+    """Print accuracy and log loss by task, and keep each pack's log-probabilities for study."""
+    model.eval()
+    model.merge()
+    found, by_task = {}, defaultdict(list)
+    for packs in data.batches(tokens, random.Random(0)):
+        for pack, row in zip(packs, forward(model, data, packs)[1].tolist(), strict=True):
+            sure = row[: len(pack.terms)] if pack.written is None else [sum(row)]
+            found[id(pack)] = [round(value, 5) for value in sure]
+            if not pack.all_right:
+                sure = [np.log(max(-np.expm1(sum(sure)), 1e-6))]
+            by_task[pack.task, "joint" if pack.joint else "shared"] += sure
+    target.write_text(json.dumps([found[id(pack)] for pack in data.packs]))
+    for (task, way), sure in sorted(by_task.items()):
+        right = np.mean(np.array(sure) > np.log(0.5))
+        print(f"{task} {way}: n={len(sure)} right {right:.3f} loss {-np.mean(sure):.3f}")
+    model.train()
+
+
+def steps(data: Packs, options: argparse.Namespace) -> Iterator[list[list[Pack]]]:
+    """The batches of each step, in an order that the seed fixes."""
+    chance = random.Random(options.seed)
+    batches = chain.from_iterable(data.batches(options.tokens, chance) for _ in count())
+    while True:
+        yield list(islice(batches, options.batches))
 
 
 def main() -> None:
-    """Run the recipe, and write the adapter as it stands after each stage."""
+    """Write FOLDER/adapter.npz, and FOLDER/state.pt to go on from."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--public", type=Path, required=True, help="the folder of public tasks")
-    parser.add_argument("--work", type=Path, required=True, help="for checkpoints and adapters")
-    parser.add_argument("--threads", type=int, default=2)
-    options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    # oneDNN compiles a kernel for each length of prompt, and by default keeps too few of them.
-    os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = os.environ["LRU_CACHE_CAPACITY"] = "4096"
-    _one_thread()
-    torch.manual_seed(recipe.SEED)
-    folder = base_weights()
-    run, recorder = (
-        Run(T5(folder, recipe.FIRST_TUNED, recipe.ONE_WAY), options.work),
-        Recorder(folder),
-    )
-    with ThreadPoolExecutor(options.threads, initializer=_one_thread) as pool:
-        learner = Learner(run.model, recorder, pool)
-        for stage in recipe.stages(options.public, recorder):
-            run.train(stage, learner)
-            if not (adapter := options.work / f"{stage.name}.npz").exists():
-                run.model.save(adapter)
+    parser.add_argument("--base", type=Path, required=True, help="the checkpoint's folder")
+    parser.add_argument("--work", type=Path, required=True, help="holds the packs")
+    parser.add_argument("--steps", type=int, required=True, help="the rate falls to 0 over them")
+    parser.add_argument("--start", type=Path, help="the adapter of an earlier stage")
+    parser.add_argument("--seconds", type=float, default=6000, help="save and stop after these")
+    parser.add_argument("--tokens", type=int, default=12_288, help="in a batch")
+    parser.add_argument("--batches", type=int, default=3, help="in a step")
+    parser.add_argument("--rate", type=float, default=3e-4)
+    parser.add_argument("--seed", type=int, default=1)
+    options, started = parser.parse_args(), time.monotonic()
+    torch.manual_seed(options.seed)
+    torch.set_float32_matmul_precision("high")
+    torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape.
+    model = T5(options.base, "cuda" if torch.cuda.is_available() else "cpu")
+    optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True)
+    data, state, done = Packs.load(options.work / "train.npz"), options.work / "state.pt", 0
+    if state.exists():
+        done, parameters, moments = torch.load(state)
+        model.load_state_dict(parameters)
+        optimizer.load_state_dict(moments)
+    elif options.start:
+        model.load_arrays(dict(np.load(options.start)))
+    losses = []
+    for batches in islice(steps(data, options), done, options.steps):
+        share = min((done + 1) / WARM_UP, 1, (1 - done / options.steps) / 0.7)
+        optimizer.param_groups[0]["lr"] = options.rate * share
+        optimizer.zero_grad()
+        model.merge()
+        for packs in batches:
+            loss = forward(model, data, packs)[0] * TOKENS_AN_EXAMPLE / options.tokens
+            (loss / options.batches).backward()
+            losses.append(loss.detach())
+        model.pass_back()
+        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        done, seconds = done + 1, time.monotonic() - started
+        if done % 50 == 0 or done < 4:
+            mean, losses = torch.stack(losses).mean(), []
+            print(f"step {done}: loss {mean:.3f}, gradient {norm:.2f}, {seconds:.0f} s", flush=True)
+        if seconds > options.seconds:
+            break
+    torch.save((done, model.state_dict(), optimizer.state_dict()), state)
+    np.savez_compressed(options.work / "adapter.npz", **model.arrays())
+    print(f"Stopped after step {done} of {options.steps}.")
+    development = Packs.load(options.work / "development.npz")
+    develop(model, development, 2 * options.tokens, options.work / "development.json")
 
 
 if __name__ == "__main__":

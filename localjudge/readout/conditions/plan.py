@@ -1,0 +1,119 @@
+"""A criterion's conditions. Syntax cuts it into lines, and the model says what each line asks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from localjudge.engine.onnx_t5.tokens import Spans
+from localjudge.readout.conditions import prompts
+from localjudge.readout.conditions.exact import COUNT
+from localjudge.readout.passages import sentences
+
+Sign = Literal["must", "never", "any"]
+
+CONTEXTS = ("given", "sources", "reference")
+GROUNDED, CITATIONS = "grounded", "citations"
+NOTHING = "none"
+_BEFORE, _AFTER = 900, 200
+"""Characters of the rubric that are shown round a line."""
+_WRITTEN = re.compile(r"(must|never|any): (.+?)(?: \^ ?([\w ,]+))?")
+_OTHER_CHECKS = re.compile(rf"json|language \w+|{GROUNDED}|{CITATIONS}")
+_BULLET = re.compile(r"^(?:[-*+•]|\(?\w{1,2}[.)])\s+(?:\[.\]\s+)?")
+_NUMBERS = {
+    word: number
+    for number, words in [
+        *enumerate(
+            """zero one|single|an?|once two|twice|pair|couple three four five six seven eight nine ten
+            eleven twelve|dozen thirteen fourteen fifteen sixteen seventeen eighteen
+            nineteen""".split()
+        ),
+        *zip(
+            range(20, 101, 10),
+            "twenty thirty forty fifty sixty seventy eighty ninety hundred".split(),
+            strict=True,
+        ),
+    ]
+    for word in words.replace("an?", "a|an").split("|")
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One thing that a criterion requires, forbids, or offers as an alternative."""
+
+    sign: Sign
+    words: str
+    """A predicate in its positive form: "promises a refund"."""
+    context: tuple[str, ...] = ()
+    """What the model must see beside the text."""
+    check: str = ""
+    """What decides it in place of one reading, such as "words under 30" or "grounded"."""
+    line: str = ""
+    """The line or sentence of the rubric that sets it."""
+
+    def written(self) -> str:
+        """As the model writes it."""
+        notes = ", ".join(filter(None, (*self.context, self.check)))
+        return f"{self.sign}: {self.words}" + (f" ^ {notes}" if notes else "")
+
+    @property
+    def name(self) -> str:
+        """What a verdict calls it: the rubric's own line, where that says just this."""
+        line = _BULLET.sub("", self.line).rstrip(".;,")
+        own, written = line.lower().split(), self.words.lower().split()
+        same = own[1:] == written[1:] and own and own[0][:3] in (written[0][:3], "be")
+        return line if same else self.words
+
+
+def lines(criterion: str) -> Iterator[tuple[int, str]]:
+    """Each line or sentence that holds a word, and where it starts."""
+    end = 0
+    for line in sentences(criterion):
+        start = criterion.index(line, end)
+        end = start + len(line)
+        if any(map(str.isalnum, line)):
+            yield start, line
+
+
+def line_prompts(criterion: str) -> list[tuple[Spans, Spans]]:
+    """One prompt for each of ``lines``, so that no line of a long rubric is overlooked."""
+    return [
+        prompts.plan(criterion[:at][-_BEFORE:], line, criterion[at + len(line) :][:_AFTER])
+        for at, line in lines(criterion)
+    ]
+
+
+def read_plan(criterion: str, written: Sequence[str | None]) -> tuple[Condition, ...]:
+    """The conditions that the model wrote for each line. None at all, if any is unsound."""
+    found: dict[tuple[str, str], Condition] = {}
+    for (_, line), answer in zip(lines(criterion), written, strict=True):
+        for entry in [] if answer == NOTHING else (answer or "").split("\n"):
+            if not (condition := _condition(entry.strip(), line, criterion)):
+                return ()
+            found.setdefault((condition.sign, condition.words), condition)
+    return tuple(found.values())
+
+
+def number_in(words: str) -> int | None:
+    """The first number, in digits or as one word."""
+    return next(_numbers(re.sub(r"(?i)\ban?\b", "", words)), None)
+
+
+def _condition(entry: str, line: str, criterion: str) -> Condition | None:
+    if not (found := _WRITTEN.fullmatch(entry)):
+        return None
+    notes = [note.strip() for note in (found[3] or "").split(",")]
+    check = next((n for n in notes if COUNT.fullmatch(n) or _OTHER_CHECKS.fullmatch(n)), "")
+    # A figure that was copied wrongly would decide the verdict, and nobody would see why.
+    stated = {0, 1, *_numbers(criterion)}
+    if not stated.issuperset(_numbers(" ".join(re.findall(r"[\d,]+", f"{found[2]} {check}")))):
+        return None
+    sign: Sign = found[1]  # type: ignore[assignment]
+    return Condition(sign, found[2], tuple(n for n in CONTEXTS if n in notes), check, line)
+
+
+def _numbers(words: str) -> Iterator[int]:
+    for word in re.findall(r"\d{1,3}(?:,\d{3})+\b|\d{1,18}|[a-z]+", words.lower()):
+        if word[0].isdigit() or word in _NUMBERS:
+            yield int(word.replace(",", "")) if word[0].isdigit() else _NUMBERS[word]

@@ -1,0 +1,98 @@
+"""Cut a text into statements that can each be held against sources. Markdown is understood."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from localjudge.readout.passages import sentences
+
+_NOUN = "(?:source|doc(?:ument)?|passage)s?"
+_MARK = (
+    rf"(?:\[\^?(?:{_NOUN} ?)?\d{{1,3}}(?: ?[,;\u2013-] ?\d{{1,3}})*\]"
+    rf"|\({_NOUN} \d{{1,3}}(?:(?:,| and) \d{{1,3}})*\)|【\d{{1,3}}[^】\n]{{0,30}}】)"
+)
+_CITATION = re.compile(rf"(?i) ?{_MARK}(?:\(http[^)\s]*\))?")
+_CITED_END = re.compile(rf"(?i)[.!?](?: ?{_MARK})+(?= +\S)")
+_LINK = re.compile(r"\[([^\]\[\n]+)\]\((\S{1,300}?)\)")
+_ITEM = re.compile(r"\s*(?:[-*+•>]|\d{1,3}[.)]) +")
+_RULE = re.compile(r"[\s|:-]*-[\s|:-]*")
+_LEAD = 160
+"""Characters, of the heading and of the sentence before."""
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence, item or table row."""
+
+    sentence: str
+    """Exactly as it stands in the text."""
+    words: str
+    """Without its markup, and for a table's row with the names of the columns."""
+    lead: str
+    """The heading and the sentence before it, which say what "it" is."""
+    cited: tuple[int, ...]
+
+
+def statements(text: str) -> list[Statement]:
+    """Everything in a text that holds a word, in order. The model says which claim nothing."""
+    found: list[Statement] = []
+    heading, before = "", ""
+    columns: list[str] = []
+    lines = [line for line in text.splitlines() if line.strip()]
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if "|" in line and "|" in following and _RULE.fullmatch(following):
+            columns = _cells(line)
+        elif columns and "|" in line:
+            if not _RULE.fullmatch(line):
+                found.append(Statement(line.strip(), _row(columns, line), heading, _cited(line)))
+        elif not line.lstrip().startswith("```"):
+            columns, before = [], "" if _ITEM.match(line) else before
+            for sentence in _sentences(line):
+                if any(map(str.isalnum, words := _plain(sentence))):
+                    lead = "\n".join(dict.fromkeys(filter(None, (heading, before))))
+                    found.append(Statement(sentence, words, lead, _cited(sentence)))
+                    before = words[-_LEAD:]
+            if _is_heading(line):
+                heading = before
+            elif not _ITEM.match(line) and heading.endswith(":"):
+                heading = ""
+    return found
+
+
+def _sentences(line: str) -> Iterator[str]:
+    """A citation mark after a full stop belongs to the sentence before it."""
+    start = 0
+    for end in [found.end() for found in _CITED_END.finditer(line)] + [len(line)]:
+        yield from sentences(line[start:end])
+        start = end
+
+
+def _is_heading(line: str) -> bool:
+    line = line.strip()
+    bold = re.fullmatch(r"\*\*[^*.!]+\*\*", _ITEM.sub("", line, count=1))
+    return line.startswith("#") or line.rstrip("*").endswith(":") or bool(bold)
+
+
+def _plain(words: str) -> str:
+    item = _ITEM.match(words)
+    words = _LINK.sub(r"\1 (\2)", _CITATION.sub("", words[item.end() if item else 0 :]))
+    return re.sub(r"^#+ |\*\*", "", words).strip()
+
+
+def _cells(line: str) -> list[str]:
+    return [_plain(cell.strip()) for cell in line.strip().strip("|").split("|")]
+
+
+def _row(columns: list[str], line: str) -> str:
+    cells = _cells(line)
+    names = columns + [""] * len(cells)
+    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False))
+
+
+def _cited(words: str) -> tuple[int, ...]:
+    numbers: list[int] = []
+    for mark in _CITATION.findall(words):
+        inside = re.split(r"\]\(|†|:", mark)[0]
+        for first, last in re.findall(r"(\d+)(?: ?[\u2013-] ?(\d+))?", inside):
+            numbers += range(int(first), max(int(first), int(last or 0)) + 1)
+    return tuple(dict.fromkeys(numbers))
