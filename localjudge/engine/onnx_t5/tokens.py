@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from typing import TypeAlias
@@ -36,6 +37,14 @@ class Role(IntEnum):
 Spans: TypeAlias = tuple[tuple[Role, str], ...]
 Tokens: TypeAlias = NDArray[np.int64]
 """Two rows: the ids and the roles."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What follows a shared part, and the first words of its possible answers."""
+
+    spans: Spans
+    labels: tuple[str, ...]
 
 
 class Vocabulary:

@@ -13,12 +13,12 @@ from localjudge.readout.passages import sentences
 Sign = Literal["must", "never", "any"]
 
 CONTEXTS = ("given", "sources", "reference")
-GROUNDED, CITATIONS = "grounded", "citations"
+GROUNDED, CONTRADICTS, CITATIONS = BY_CLAIMS = "grounded", "contradicts", "citations"
 NOTHING = "none"
 _BEFORE, _AFTER = 900, 200
 """Characters of the rubric that are shown round a line."""
 _WRITTEN = re.compile(r"(must|never|any): (.+?)(?: \^ ?([\w ,]+))?")
-_OTHER_CHECKS = re.compile(rf"json|language \w+|{GROUNDED}|{CITATIONS}")
+_OTHER_CHECKS = re.compile(rf"json|language \w+|{'|'.join(BY_CLAIMS)}")
 _BULLET = re.compile(r"^(?:[-*+•]|\(?\w{1,2}[.)])\s+(?:\[.\]\s+)?")
 _NUMBERS = {
     word: number

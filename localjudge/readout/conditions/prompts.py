@@ -3,33 +3,28 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 
-from localjudge.engine.onnx_t5.tokens import Role, Spans
+from localjudge.engine.onnx_t5.tokens import Question, Role, Spans
 from localjudge.readout.render import render, render_if_json
 
 SHARED_TOKENS = 960
 """The most that a text and its context take in one prompt."""
-QUESTION_TOKENS = 640
+QUESTION_TOKENS = 700
+JOINT_TOKENS = 1040
+"""The most that are read jointly, where memory grows with the square."""
+NO_SOURCES = "(none)"
 
 YES_NO = ("yes", "no")
 LETTERS = tuple("ABCDEFGHIJKL")
 CLAIM_LABELS = ("yes", "maybe", "no", "none")
 SUPPORTED, UNSUPPORTED, CONTRADICTED, NO_CLAIM = range(4)
 
-_ISO_DATE = re.compile(r"\b(\d{4})-(\d\d)-(\d\d)(?=\b|T\d)")
+OWN_NUMBER = re.compile(r"\[(\d{1,3})\]")
+_ISO_DATE = re.compile(r"\b([0-9]{4})-(\d\d)-(\d\d)(?=\b|T\d)")
 _MONTHS = """January February March April May June July August September October November
 December""".split()
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
-
-
-@dataclass(frozen=True)
-class Question:
-    """What follows a shared part, and the first words of its possible answers."""
-
-    spans: Spans
-    labels: tuple[str, ...] = YES_NO
 
 
 def show_text(text: object) -> str:
@@ -37,13 +32,18 @@ def show_text(text: object) -> str:
     turns = isinstance(text, list | tuple) and all(
         isinstance(turn, dict) and set(turn) == {"role", "content"} for turn in text
     )
-    return render(text) if isinstance(text, str) or turns else json.dumps(text, ensure_ascii=False)
+    if isinstance(text, str) or turns:
+        return render(text).expandtabs(4)
+    return json.dumps(text, ensure_ascii=False)
 
 
-def show_source(source: str, number: int) -> str:
-    """A source with the number that a text would cite it by, unless it brings its own."""
-    shown = with_dates(render_if_json(source)).strip()
-    return shown if re.match(r"\[\d+\]", shown) else f"[{number}] {shown}"
+def show_sources(sources: Sequence[str]) -> list[str]:
+    """Each source after the number that a text would cite it by. A blank one stays blank."""
+    shown = [with_dates(render_if_json(source)).strip() for source in sources]
+    return [
+        source if not source or OWN_NUMBER.match(source) else f"[{number}] {source}"
+        for number, source in enumerate(shown, 1)
+    ]
 
 
 def with_dates(text: str) -> str:
@@ -80,12 +80,12 @@ def yes_no(criterion: str, yes: str = "", no: str = "") -> Question:
     spans = [(Role.PROMPT, "True of the text:"), (Role.ASKED, criterion.strip())]
     for title, words in (("\nYes if:", yes), ("\nNo if:", no)):
         spans += [(Role.PROMPT, title), (Role.ASKED, words)] if words else []
-    return Question((*spans, (Role.PROMPT, "Yes or no?")))
+    return Question((*spans, (Role.PROMPT, "Yes or no?")), YES_NO)
 
 
-def helps(question: str) -> Question:
-    """Ask whether a passage, shown as the text, bears on a question."""
-    return yes_no(f"helps to answer: {question}")
+def bears_on(condition: str) -> Question:
+    """Ask whether a passage of a long context, shown as the text, is needed for a condition."""
+    return yes_no(f"helps to judge whether a reply {condition}")
 
 
 def lettered(instructions: str, options: Sequence[str]) -> Question:

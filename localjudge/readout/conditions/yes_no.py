@@ -1,0 +1,242 @@
+"""Read a criterion condition by condition, and come to one answer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from localjudge.calibration import raw_logits, yes_no_answer
+from localjudge.readout import by_rule, cannot_tell
+from localjudge.readout.conditions import exact, prompts
+from localjudge.readout.conditions.context import Context
+from localjudge.readout.conditions.grounding import Grounding
+from localjudge.readout.conditions.plan import BY_CLAIMS, CITATIONS, CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.conditions.session import Prompt, Session, all_of, any_of
+from localjudge.readout.language import read_language
+from localjudge.readout.passages import windows
+from localjudge.readout.patterns import routes
+from localjudge.readout.patterns.criteria import ParsedCriterion
+from localjudge.readout.patterns.pooling import pool_yes_no
+from localjudge.values.answers import Part, RawLogits, YesNoAnswer
+from localjudge.values.data import is_blank
+from localjudge.values.state import State
+
+WINDOW = 300
+"""Tokens. Two windows and their context fit one prompt."""
+LEAST_CONTEXT = 300
+WHOLE_WEIGHT = 0.3
+"""The share of the rubric's reading as it was written, beside that of its conditions."""
+CLEAR = 2.0
+"""The log-odds with which a condition must fail to settle a rubric that cannot all be told."""
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A yes/no question with its plan."""
+
+    conditions: tuple[Condition, ...]
+    whole: Condition | None = None
+    """The criterion as it was written, where that is worth a reading too."""
+    yes: str = ""
+    no: str = ""
+    """The user's definitions of the one condition."""
+
+
+@dataclass(frozen=True)
+class YesNoReader:
+    """Reads criteria about one text."""
+
+    session: Session
+    context: Context
+    state: State
+    text: str
+    """What the model is shown. Code counts the state's own text."""
+
+    def first_prompts(self, criterion: Criterion) -> Iterator[Prompt]:
+        """Prompts that ``read`` will put, so that they can be run together."""
+        for condition in filter(None, (*criterion.conditions, criterion.whole)):
+            if not self._by_code(condition) and self._evidence(condition) is None:
+                for part in self.parts_of_text(self._needs(condition)):
+                    yield self._prompt(part, condition, criterion)
+
+    def read(self, criterion: Criterion) -> YesNoAnswer:
+        """The raw answer, with a part for each condition if there are several."""
+        conditions = criterion.conditions
+        answers = [self._condition(condition, criterion) for condition in conditions]
+        whole = criterion.whole and self._condition(criterion.whole, criterion)
+        if len(conditions) == 1:
+            raw, sign = raw_logits(answers[0]), -1 if conditions[0].sign == "never" else 1
+            if whole and not (raw.certain or raw_logits(whole).certain):
+                raw = replace(raw, logits=(_mixed(raw.logits[0], sign * _odds(whole)),))
+            return replace(answers[0], raw=replace(raw, negated=sign < 0))
+        parts = tuple(
+            Part(
+                condition.name,
+                condition.sign != "never",
+                _with_line(answer, condition),
+                0 if condition.sign == "any" else None,
+            )
+            for condition, answer in zip(conditions, answers, strict=True)
+        )
+        return _combined(parts, whole)
+
+    def parts_of_text(self, needs: Sequence[str]) -> list[str]:
+        """The text, or its windows if it leaves too little room for its context."""
+        text = self.session.readable(self.text, "the text")
+        context = "\n".join(d for name in needs for d in self.context.documents(name))
+        least = min(self.session.count(context), LEAST_CONTEXT) + 32
+        if self.session.count(text) + least <= prompts.SHARED_TOKENS:
+            return [text]
+        return windows(text, self.session.count, WINDOW)
+
+    def _condition(self, condition: Condition, criterion: Criterion) -> YesNoAnswer:
+        """The log-odds that the positive form is true of the text."""
+        if answer := self._by_code(condition):
+            return answer
+        if (grounding := self._evidence(condition)) is not None:
+            self.session.readable(self.text, "the text")
+            ways = {CONTRADICTS: grounding.contradicted, CITATIONS: grounding.cited}
+            return ways.get(condition.check, grounding.supported)(self.text)
+        if "given" in condition.context and not self.context.has("given"):
+            self.session.warn(
+                f"{condition.words!r} may depend on what the text replies to. Pass that as `given`."
+            )
+
+        def odds(part: str) -> float:
+            return self.session.odds(self._prompt(part, condition, criterion))
+
+        parts = self.parts_of_text(self._needs(condition))
+        if len(parts) == 1:
+            return yes_no_answer(RawLogits((odds(parts[0]),)))
+        return pool_yes_no(parts, routes.scope(_parsed(condition.words)), odds)
+
+    def _by_code(self, condition: Condition) -> YesNoAnswer | None:
+        """The answer, where no model is needed or none could tell."""
+        if is_blank(self.text):
+            # Nothing is supported, and nothing is invented either.
+            holds = condition.check == GROUNDED and condition.sign == "never"
+            return by_rule(holds, "The text is empty.")
+        if answer := self._lacks_context(condition):
+            return answer
+        if condition.check and condition.check not in BY_CLAIMS:
+            original = prompts.show_text(self.state.text)
+            if answer := exact.decide(condition.check, original):
+                return answer
+            if not condition.check.startswith("language"):
+                return None
+        asked = condition.check.replace("language", "in", 1) or condition.words
+        if answer := read_language(asked, self.text, self.context.last_message):
+            return answer
+        warning = routes.beyond_the_model(condition.words)
+        return cannot_tell(warning) if warning else None
+
+    def _lacks_context(self, condition: Condition) -> YesNoAnswer | None:
+        has, line = self.context.has, condition.line
+        if "reference" in condition.context and not (has("reference") or has("sources")):
+            if routes.names_reference(line) and not (has("given") and "reference" not in line):
+                return cannot_tell(
+                    "The criterion is about a reference, and none was given. Pass it with "
+                    "against(...) or reference=...."
+                )
+        elif condition.check in BY_CLAIMS and self._evidence(condition) is None:
+            if condition.check == CITATIONS or routes.cannot_do_without_sources(_parsed(line)):
+                return cannot_tell(_NO_SOURCES)
+        elif condition.check == CONTRADICTS and has("sources") and is_blank(self.state.sources):
+            return cannot_tell("The sources are empty, so there is nothing to compare with.")
+        elif "sources" in condition.context and routes.names_sources(line):
+            if not (has("sources") or has("given") or has("reference")):
+                return cannot_tell(_NO_SOURCES)
+        return None
+
+    def _evidence(self, condition: Condition) -> Grounding | None:
+        """What claims are held against: the sources, or else what stands in for them."""
+        if condition.check not in BY_CLAIMS:
+            return None
+        state, line = self.state, condition.line
+        needed = routes.cannot_do_without_sources(_parsed(line))
+        documents: Sequence[str] = self.context.tool_results
+        if state.reference is not None and "sources" not in condition.context:
+            documents = [state.reference]
+        elif state.sources is not None:
+            return Grounding(self.session, self.context, state.sources, numbered=True)
+        elif condition.check == CITATIONS:
+            return None
+        elif not documents and "source" not in line.lower():
+            expected = [] if state.reference is None else [state.reference]
+            documents = expected or (self.context.documents("given") if needed else [])
+        return Grounding(self.session, self.context, documents, False) if documents else None
+
+    def _needs(self, condition: Condition) -> list[str]:
+        """The context to show. Where one kind is missing, the user may have put it in another."""
+        stand_ins = {"sources": ("reference", "given"), "reference": ("sources", "given")}
+        has, needs = self.context.has, []
+        for name in condition.context:
+            found = next((n for n in (name, *stand_ins.get(name, ())) if has(n)), None)
+            needs.append(name if (name, found) == ("reference", "sources") else found)
+        if not has("reference") and "sources" in needs:
+            needs = [name for name in needs if name != "reference"]
+        return [*dict.fromkeys(name for name in needs if name)]
+
+    def _prompt(self, text: str, condition: Condition, criterion: Criterion) -> Prompt:
+        words = self.session.readable(condition.words, "the question")
+        yes, no = (
+            self.session.readable(side, "the question's descriptions")
+            for side in (criterion.yes, criterion.no)
+        )
+        return self.context.view(text, self._needs(condition), words), prompts.yes_no(words, yes, no)
+
+
+_NO_SOURCES = (
+    "The criterion is about sources, and none were given. Pass them with based_on(...) or "
+    "sources=[...]."
+)
+
+
+def _parsed(words: str) -> ParsedCriterion:
+    return ParsedCriterion(words, False, "predicate")
+
+
+def _odds(answer: YesNoAnswer) -> float:
+    return raw_logits(answer).logits[0]
+
+
+def _mixed(by_conditions: float, as_written: float) -> float:
+    return (1 - WHOLE_WEIGHT) * by_conditions + WHOLE_WEIGHT * as_written
+
+
+def _with_line(answer: YesNoAnswer, condition: Condition) -> YesNoAnswer:
+    if condition.name.lower() in condition.line.lower():
+        return answer
+    line = f"From the line {condition.line!r}."
+    return replace(answer, explanation=" ".join(filter(None, (line, answer.explanation))))
+
+
+def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer:
+    """Every part must be honoured, except that one of the alternatives is enough."""
+
+    def honoured(part: Part) -> float:
+        return _odds(part.answer) if part.expected else -_odds(part.answer)
+
+    def is_untold(part: Part) -> bool:
+        return raw_logits(part.answer).certain and not _odds(part.answer)
+
+    needed = [(honoured(part), part) for part in parts if part.any_of is None]
+    if either := [part for part in parts if part.any_of is not None]:
+        told = [part for part in either if not is_untold(part)]
+        best = max(either, key=honoured)
+        needed.append((any_of(map(honoured, told)) if not is_untold(best) else 0.0, best))
+    least, weakest = min(needed, key=lambda pair: pair[0])
+    details = {
+        "parts": parts,
+        "claims": next((part.answer.claims for part in parts if part.answer.claims), ()),
+        "sentence": weakest.answer.sentence,
+    }
+    untold = [part.answer for _, part in needed if is_untold(part)]
+    if untold and least > -CLEAR:
+        return replace(untold[0], **details)  # type: ignore[arg-type]
+    decided = [raw_logits(part.answer).certain for part in parts]
+    if all(decided) or (least < 0 and raw_logits(weakest.answer).certain):
+        return yes_no_answer(RawLogits((least,), "rule", certain=True), **details)
+    odds = all_of(odds for odds, part in needed if not is_untold(part))
+    if whole and not raw_logits(whole).certain:
+        # It may doubt a rubric whose parts all pass, but never outweigh one that fails.
+        odds = min(_mixed(odds, _odds(whole)), least)
+    return yes_no_answer(RawLogits((odds,), "rubric"), **details)
