@@ -114,17 +114,18 @@ class Row:
         if "split" in self.fields:
             return str(self.fields["split"])
         if task in TRAINING_TASKS + REAL_TRAINING_TASKS:
-            return ("train", "train", "development", "test")[_number(self.fields["group"]) % 4]
+            return ("train", "train", "development", "test")[group_number(self.fields["group"]) % 4]
         if domain in TEST_DOMAINS or task in TEST_ONLY_TASKS + REAL_TEST_ONLY_TASKS + STRESS_TASKS:
             return "test"
         if task == "reported":
             return "test"
         if task in CONTRASTS:
-            return "train" if _number(self.fields["group"]) % 25 else "development"
+            return "train" if group_number(self.fields["group"]) % 25 else "development"
         return "development" if domain in DEVELOPMENT_DOMAINS else "train"
 
 
-def _number(name: str) -> int:
+def group_number(name: str) -> int:
+    """A fixed, evenly spread number for a group's name."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
 
 
@@ -149,7 +150,7 @@ def _split_by_form(rows: list[Row]) -> list[Row]:
     splits = {
         group: "development" if place % 5 in (0, 3) else "test"
         for alike in groups.values()
-        for place, group in enumerate(sorted(alike, key=_number))
+        for place, group in enumerate(sorted(alike, key=group_number))
     }
     return [Row(row.fields | {"split": splits[row.fields["group"]]}) for row in rows]
 
@@ -161,4 +162,4 @@ def read_rows(path: Path, split: str, limit: int | None = None) -> list[Row]:
     if path.stem == "rubrics":
         rows = _split_by_form(rows)
     chosen = [row for row in rows if row.split == split]
-    return sorted(chosen, key=lambda row: _number("order " + row.fields["group"]))[:limit]
+    return sorted(chosen, key=lambda row: group_number("order " + row.fields["group"]))[:limit]

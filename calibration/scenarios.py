@@ -6,6 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from calibration.rows import group_number
+from localjudge.readout.conditions.exact import COUNT
+from localjudge.readout.conditions.plan import OTHER_CHECKS
+from localjudge.readout.conditions.statements import Statement, statements
+
 FOLDER = Path(__file__).parent / "data" / "scenarios"
 FORMS = """simple several prohibition counting examples pass_fail vague checklist scale code tools
 conditional any_of""".split()
@@ -16,12 +21,7 @@ _SECTION = re.compile(r"(?m)^@(given|source|reference|text|edit|rubric|parts|ask
 _CONTEXT = r"(-|(?:given|sources|reference)(?:,(?:given|sources|reference))*)"
 _PART = re.compile(rf"(must|never|any) ([yn?]+|-) {_CONTEXT} \| (.+?) \| (.+)")
 _ASK = re.compile(rf"([yn?]+) (?:=(\w+)|{_CONTEXT} \| (.+))")
-_UNITS = """words|characters|sentences|paragraphs|lines|items|headings|questions|exclamations|emoji\
-|code blocks|tool calls"""
-_CHECK = re.compile(
-    rf"(.+) \[((?:{_UNITS}) (?:(?:under|over|at most|at least|exactly) \d+|between \d+ and \d+)"
-    r"|json|language \w+|grounded|citations)\]"
-)
+_CHECK = re.compile(r"(.+) \[([\w ]+)\]")
 
 
 @dataclass
@@ -67,6 +67,13 @@ class Scenario:
     texts: list[str] = field(default_factory=list)
     rubrics: list[Rubric] = field(default_factory=list)
     asks: list[Labelled] = field(default_factory=list)
+    doubted: set[str] = field(default_factory=set)
+    """The sentences on whose marks the second labelling differs."""
+
+    @property
+    def split(self) -> str:
+        """Whether it is for "train", "development" or "test"."""
+        return {0: "development", 1: "test"}.get(group_number(self.group) % 20, "train")
 
     @property
     def conditions(self) -> list[Labelled]:
@@ -86,6 +93,64 @@ def read_scenarios(path: Path) -> list[Scenario]:
     if errors:
         raise ValueError("\n".join(errors))
     return found
+
+
+def all_scenarios(split: str) -> list[Scenario]:
+    """The scenarios of one split, less the labels on which the second labelling differs."""
+    found = []
+    for path in sorted(FOLDER.glob("*.txt")):
+        found += (scenarios := read_scenarios(path))
+        if (second := path.with_suffix(".second")).exists():
+            compare(scenarios, second)
+    return [scenario for scenario in found if scenario.split == split]
+
+
+def to_label(scenario: Scenario) -> tuple[list[Labelled], list[tuple[Statement, str]]]:
+    """What is labelled a second time: the conditions that code does not decide, and the claims."""
+    conditions = [c for c in scenario.conditions if c.labels and not COUNT.fullmatch(c.check)]
+    claims = {s.sentence: (s, mark) for t in scenario.texts for s, mark in marked_statements(t)}
+    return conditions, [*claims.values()]
+
+
+def compare(scenarios: list[Scenario], second: Path) -> tuple[int, int]:
+    """Drop each label that the second labelling does not share. Counts all, and those dropped.
+
+    Its lines are a scenario's number, a word of labels for each condition, and a word for the
+    claims: "y" for each that is supported or claims nothing.
+    """
+    labels = dropped = 0
+    for number, *words in map(str.split, second.read_text().splitlines()):
+        scenario = scenarios[int(number) - 1]
+        conditions, claims = to_label(scenario)
+        firsts = [condition.labels for condition in conditions]
+        firsts += ["".join("n" if mark[0] in "nx" else "y" for _, mark in claims)] * bool(claims)
+        if [*map(len, firsts)] != [*map(len, words)]:
+            raise ValueError(f"{second.name}, {number}: words of {[*map(len, firsts)]} letters")
+        agreed = [
+            "".join(a if a == b else "?" for a, b in zip(*pair, strict=True))
+            for pair in zip(firsts, words, strict=True)
+        ]
+        for condition, kept in zip(conditions, agreed, strict=False):
+            condition.labels = kept
+        marks = zip(claims, agreed[-1], strict=False)
+        scenario.doubted = {statement.sentence for (statement, _), kept in marks if kept == "?"}
+        labels, dropped = labels + len("".join(agreed)), dropped + "".join(agreed).count("?")
+    return labels, dropped
+
+
+def marked_statements(text: str) -> list[tuple[Statement, str]]:
+    """Each statement that has a mark, with the gravest of its marks."""
+    marks, removed = [], 0
+    for found in MARK.finditer(text):
+        marks.append((found.start() - removed, found[1]))
+        removed += len(found[0])
+    plain, end, marked = MARK.sub("", text), 0, []
+    for statement in statements(plain):
+        start = plain.index(statement.sentence, end)
+        end = start + len(statement.sentence)
+        if own := [mark for at, mark in marks if start < at <= end + (plain[end : end + 1] == " ")]:
+            marked.append((statement, max(own, key=lambda m: (m[0] == "x", m == "n", m != "-"))))
+    return marked
 
 
 def _scenario(scenario: Scenario, body: str) -> Scenario:
@@ -140,7 +205,8 @@ def _matches(form: re.Pattern[str], lines: str) -> Iterator[re.Match[str]]:
 
 def _labelled(words: str, labels: str, context: str, sign: str = "must", at: str = "") -> Labelled:
     checked = _CHECK.fullmatch(words)
-    words, check = checked.groups() if checked else (words, "")
+    known = checked and (COUNT.fullmatch(checked[2]) or OTHER_CHECKS.fullmatch(checked[2]))
+    words, check = checked.groups() if known else (words, "")
     needs = () if context == "-" else tuple(context.split(","))
     return Labelled(words, labels.strip("-"), needs, check, sign, at)
 

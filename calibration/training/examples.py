@@ -1,131 +1,103 @@
-"""Turn labelled rows into the very prompts that the readout would put to the model."""
+"""Collect examples as the very prompts that the readout puts to the model."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import json
+import random
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import count
 from pathlib import Path
 
-from tokenizers import Tokenizer
+import numpy as np
 
-from calibration.rows import Row
-from localjudge import JudgeError
-from localjudge.engine import Kind, LabelLogits, Prompt
-from localjudge.readout.patterns import Reader
-from localjudge.readout.patterns.criteria import parse
-from localjudge.readout.patterns.prompts import CONTRADICTED, SUPPORTED, describe
-from localjudge.readout.patterns.routes import relation
-from localjudge.values.questions import Choice, Question, Score, YesNo
+from calibration.training.packs import Pack, Packs, Term
+from localjudge.engine.onnx_t5.tokens import Question, Role, Spans, Vocabulary
+from localjudge.readout.conditions import prompts
+from localjudge.readout.conditions.plan import NOTHING, Condition, line_prompts, lines, read_plan
+from localjudge.readout.spelling import spell
 
-CLAIM_LABELS = ("supported", "unsupported", "contradicted")
+LABELS = (*prompts.CLAIM_LABELS, *prompts.LETTERS)
+ROW = 1500
+"""The most tokens in a pack."""
 
-
-@dataclass(frozen=True)
-class Term:
-    """One prompt's log-odds of one label, with a sign."""
-
-    prompt: Prompt
-    label: int
-    sign: int = 1
+Asked = tuple[Question, tuple[int, ...]]
+"""A question, and the places of the labels that are right."""
 
 
-@dataclass(frozen=True)
-class Example:
-    """Says whether all of its terms hold. When they do not, it does not say which one fails."""
-
-    terms: tuple[Term, ...]
-    holds: bool
-    task: str
+def yes_no(words: str, holds: bool, yes: str = "", no: str = "") -> Asked:
+    """A condition with its label."""
+    return prompts.yes_no(words, yes, no), (0 if holds else 1,)
 
 
-class Recorder:
-    """An engine that tokenizes as the model does, and notes each prompt in place of running it."""
+class Examples:
+    """Packs while they are being collected."""
 
-    kind: Kind = "encoder-decoder"
-    max_tokens = 1023
+    def __init__(self, base: Path, seed: int) -> None:
+        pieces = json.loads((base / "tokenizer.json").read_bytes())["model"]["vocab"]
+        self._vocabulary = Vocabulary(pieces)
+        can_read = cache(self._vocabulary.can_read)
+        self._spell = cache(lambda text: spell(text, can_read))
+        self._ids = cache(lambda text: self._vocabulary.ids(self._spell(text).text))
+        self._numbers: dict[Spans, int] = {}
+        self._units = count()
+        self.data = Packs([], [], [self._vocabulary.ids(label)[0] for label in LABELS])
+        self.chance = random.Random(seed)
 
-    def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokens = cache(
-            lambda text: (
-                self._tokenizer.encode(" ".join(text.split()), add_special_tokens=False).ids
-            )
-        )
-        self._unknown = self._tokenizer.token_to_id("<unk>")
-        self.prompts: list[Prompt] = []
+    def count(self, text: str) -> int:
+        """The length of a text in tokens."""
+        return len(self._ids(text))
 
-    def tokenize(self, text: str) -> list[int]:
-        """The tokens of plain text."""
-        return list(self._tokens(text))
+    def fits(self, shared: Spans) -> bool:
+        """Whether the readout would show all of this at once."""
+        readable = not any(self._spell(words).refusal for _, words in shared)
+        return readable and sum(self.count(words) for _, words in shared) <= prompts.SHARED_TOKENS
 
-    def can_read(self, character: str) -> bool:
-        """Whether the vocabulary can spell this character."""
-        return self._unknown not in self.tokenize(character)
+    def jointly(self, task: str, alike: Iterable[tuple[Spans, Asked]]) -> None:
+        """Examples in which the shared part sees the question. They are batched together."""
+        unit = next(self._units)
+        for shared, asked in alike:
+            if self.fits(shared):
+                self._add(Pack(task, unit, self._segment(shared), [self._term(asked)], joint=True))
 
-    def read(self, prompt: Prompt) -> LabelLogits:
-        """Note the prompt."""
-        self.prompts.append(prompt)
-        return LabelLogits((-1.0,) * len(prompt.labels), 0)
+    def apart(
+        self, task: str, alike: Iterable[tuple[Spans, Sequence[Asked]]], all_right: bool = True
+    ) -> None:
+        """Shared parts, each read once for its questions."""
+        unit = next(self._units)
+        for shared, questions in alike:
+            if not (questions and self.fits(shared)):
+                continue
+            terms = [*dict.fromkeys(map(self._term, questions))]
+            whole = Pack(task, unit, self._segment(shared), terms, all_right=all_right)
+            rows = 1 if not all_right or self.data.length(whole) <= ROW else 3
+            for first in range(min(rows, len(terms))):
+                self._add(Pack(task, unit, whole.shared, terms[first::rows], all_right=all_right))
 
-    def ask(self, row: Row, question: Question) -> list[Prompt]:
-        """The prompts of one question."""
-        self.prompts = []
-        Reader(self, row.state).read(question)
-        return self.prompts
+    def plan(self, task: str, criterion: str, anchored: Sequence[tuple[int, Condition]]) -> None:
+        """What to write for each line. Each condition comes with its place in the criterion."""
+        starts = [start for start, _ in lines(criterion)]
+        ends = zip([0, *starts[1:]], [*starts[1:], len(criterion)], strict=True)
+        written = [
+            "\n".join(c.written() for at, c in anchored if start <= at < end) or NOTHING
+            for start, end in ends
+        ]
+        if not read_plan(criterion, written):
+            return
+        for (shared, question), words in zip(line_prompts(criterion), written, strict=True):
+            term, target = (self._segment(question), 0, 0), self._segment(((Role.PROMPT, words),))
+            self._add(Pack(task, next(self._units), self._segment(shared), [term], True, True, target))
 
+    def _add(self, pack: Pack) -> None:
+        if self.data.length(pack) <= (prompts.JOINT_TOKENS + 60 if pack.joint else ROW):
+            self.data.packs.append(pack)
 
-def make_examples(rows: Sequence[Row], recorder: Recorder) -> tuple[list[Example], Counter[str]]:
-    """Distinct examples, and by task the number of rows that gave none."""
-    examples: dict[Example, None] = {}
-    unused: Counter[str] = Counter()
-    for row in rows:
-        try:
-            found = list(_examples(row, recorder))
-        except JudgeError:
-            found = []
-        unused[row.fields["task"]] += not found
-        examples.update(dict.fromkeys(found))
-    return list(examples), +unused
+    def _term(self, asked: Asked) -> Term:
+        question, right = asked
+        bits = [1 << LABELS.index(label) for label in question.labels]
+        return self._segment(question.spans), sum(bits), sum(bits[place] for place in right)
 
-
-def _examples(row: Row, recorder: Recorder) -> Iterator[Example]:
-    question, task = row.question, row.fields["task"]
-    if task == "claims":
-        prompts = recorder.ask(row, YesNo("is supported by the sources"))
-        if len(prompts) == 1:
-            yield Example((Term(prompts[0], CLAIM_LABELS.index(row.fields["label"])),), True, task)
-    elif isinstance(question, Score):
-        for prompt in recorder.ask(row, question)[:1]:
-            yield Example((Term(prompt, row.label),), True, "score")
-    elif isinstance(question, Choice):
-        right = describe(question.options)[row.fields["label"]]
-        # Of a tournament's prompts, the heat that holds the right option.
-        for prompt in recorder.ask(row, question):
-            options = prompt.question.splitlines()[1:-1]
-            if places := [n for n, option in enumerate(options) if option[3:] == right]:
-                yield Example((Term(prompt, places[0]),), True, "choice")
-                return
-    else:
-        yield from _yes_no(row, recorder.ask(row, question))
-
-
-def _yes_no(row: Row, prompts: list[Prompt]) -> Iterator[Example]:
-    wording = parse(str(row.question.instructions))
-    holds, task = bool(row.label) != wording.negated, row.fields.get("kind", row.fields["task"])
-    direct = [prompt for prompt in prompts if len(prompt.labels) == 2]
-    sentences = [prompt for prompt in prompts if len(prompt.labels) == 3]
-    if wording.clauses and len(direct) > 1:
-        if len(direct) == len(wording.clauses) and not sentences:
-            # "A or B" is "not (not A and not B)".
-            flip = 1 if wording.needs_all else -1
-            signs = [-flip if clause.negated else flip for clause in wording.clauses]
-            terms = tuple(Term(prompt, 0, sign) for prompt, sign in zip(direct, signs, strict=True))
-            yield Example(terms, holds == wording.needs_all, task)
-        return
-    if len(direct) <= 2:  # two for a text with orders to the judge, more for one read in windows
-        yield from (Example((Term(prompt, 0),), holds, task) for prompt in direct)
-    asked = relation(wording)
-    if sentences and asked and not direct and len({p.shared for p in sentences}) == 1:
-        label, sign = (CONTRADICTED, -1) if asked.contradiction else (SUPPORTED, 1)
-        terms = tuple(Term(prompt, label, sign) for prompt in sentences)
-        yield Example(terms, holds != asked.fault, "sentences")
+    def _segment(self, spans: Spans) -> int:
+        if spans not in self._numbers:
+            self._numbers[spans] = len(self.data.segments)
+            spelled = tuple((role, self._spell(words).text) for role, words in spans)
+            self.data.segments.append(self._vocabulary.encode(spelled).astype(np.uint16))
+        return self._numbers[spans]

@@ -1,104 +1,63 @@
-"""What the default judge is trained on, in what order and how fast."""
+"""What the default judge is trained on. Writes FOLDER/train.npz and FOLDER/development.npz.
 
-import random
+python -m calibration.training.recipe --base FLAN_T5_FOLDER --data DATA --work FOLDER
+"""
+
+import argparse
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from calibration.rows import CONTRASTS, DATA, TRAINING_TASKS, read_rows
-from calibration.training.buried import bury
-from calibration.training.examples import Example, Recorder, make_examples
-from calibration.training.packs import Lot, fill
+from calibration import rows
+from calibration.scenarios import all_scenarios
+from calibration.training.examples import Examples
+from calibration.training.figures import generated
+from calibration.training.from_rows import add_rows
+from calibration.training.from_scenarios import FromScenarios
 
-SEED = 1
-FIRST_TUNED = 8
-"""The lowest of the encoder's 24 layers that gets an adapter."""
-ONE_WAY = 16
-"""The layers that read a long text once for all questions. With more, accuracy falls fast."""
-LONG = 150
-"""Tokens. Shared parts from this length up are trained one way, and so is a share of the rest."""
-ONE_WAY_SHARE = 0.2
-ROOM = 1500
-"""The cost of a lot: about seven examples."""
-LOTS = 4
-"""In one step."""
-RATE = 3e-4
-FIRST_EXAMPLES = 5700
-MAIN_STEPS, FINAL_STEPS = 200, 220
-FINAL_POOL = 260
-"""The last stage is planned for this many steps, of which it takes the first."""
-
-FILES = ("near_misses", "manner", "claims", "grounding", "choices")
-PUBLIC_ROWS = 150
-"""From each public training task."""
-BURIED_ROWS = 250
-SHARES = {"fact": 0.5, "mention": 0.4, "act": 0.7, "compound": 0.5, "choice": 0.35}
-"""The model is soon right on nearly all of these kinds, so only a share of them is used."""
-LONGEST = 320
-"""Tokens. A longer example is not worth the several that it would displace."""
+SHORT = ("assertions", "near_misses", "manner", "claims", "grounding", "choices")
+GENERATED = 1600
 
 
-@dataclass(frozen=True)
-class Stage:
-    """One pass over some lots, with the learning rate moving evenly from first to last."""
-
-    name: str
-    lots: list[Lot]
-    rates: tuple[float, float]
-    warm_up: bool = True
-
-
-def stages(public: Path, recorder: Recorder) -> Iterator[Stage]:
-    """In order: a sample of the plainer data, then the contrasts too, and the assertions again."""
-    chance = random.Random(SEED)
-    assertions = read_rows(DATA / "assertions.jsonl", "train")
-    rows = [row for name in FILES for row in read_rows(DATA / f"{name}.jsonl", "train")]
-    rows += bury(assertions + rows, BURIED_ROWS, chance)
-    for task in TRAINING_TASKS:
-        rows += read_rows(public / f"{task}.jsonl", "train", PUBLIC_ROWS)
-    first = chance.sample(make_examples(assertions + rows, recorder)[0], FIRST_EXAMPLES)
-    yield _stage("first", _lots(first, recorder, chance, mixed=False), (RATE, 0.0))
-
-    for name in CONTRASTS:
-        rows += read_rows(DATA / "contrasts" / f"{name}.jsonl", "train")
-    examples, unused = make_examples(rows, recorder)
-    print(f"{len(rows)} rows give {len(examples)} examples. Rows that give none: {dict(unused)}")
-    drawn = [example for example in examples if chance.random() < SHARES.get(example.task, 1)]
-    lots = _lots(drawn, recorder, chance)
-    last = _lots(make_examples(assertions, recorder)[0], recorder, chance)
-    yield _stage("main", lots[: MAIN_STEPS * LOTS], (RATE, RATE))
-
-    last += lots[MAIN_STEPS * LOTS :][: FINAL_POOL * LOTS - len(last)]
-    chance.shuffle(last)
-    rates = RATE, RATE * (1 - FINAL_STEPS / FINAL_POOL)
-    yield _stage("final", last[: FINAL_STEPS * LOTS], rates, warm_up=False)
+def collect(examples: Examples, data: Path, split: str, draws: int) -> None:
+    """Each draw of the scenarios and the real outputs is varied anew."""
+    training, scenarios = split == "train", all_scenarios(split)
+    for name in (*SHORT, *(f"contrasts/{name}" for name in rows.CONTRASTS)):
+        add_rows(examples, "short", rows.read_rows(rows.DATA / f"{name}.jsonl", split), 0.08)
+    for task in rows.TRAINING_TASKS:
+        add_rows(examples, task, rows.read_rows(data / "public" / f"{task}.jsonl", split), 0.03)
+    adding = FromScenarios(examples, scenarios if training else ())
+    for _ in range(draws if training else 1):
+        for task in rows.REAL_TRAINING_TASKS:
+            found = rows.read_rows(data / "real" / f"{task}.jsonl", split)
+            add_rows(examples, task, found, 0.2)
+        for scenario in scenarios:
+            adding.add(scenario, joint=0.7 if training else 1)
+    for scenario in generated(GENERATED if training else 60, examples.chance):
+        adding.add(scenario, "generated", joint=1 if scenario.reference else 0.15)
 
 
-def _lots(
-    examples: list[Example], recorder: Recorder, chance: random.Random, mixed: bool = True
-) -> list[Lot]:
-    def fits(example: Example) -> bool:
-        texts = [term.prompt.shared + term.prompt.question for term in example.terms]
-        sizes = [len(recorder.tokenize(text)) for text in texts]
-        return max(sizes) <= LONGEST and sum(sizes) <= 2 * LONGEST
+def main() -> None:
+    """Write the packs, and print what they hold."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--base", type=Path, required=True, help="the checkpoint's folder")
+    parser.add_argument("--data", type=Path, required=True, help="holds public/ and real/")
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--draws", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    for split, seed in (("development", 0), ("train", options.seed)):
+        examples = Examples(options.base, seed)
+        collect(examples, options.data, split, options.draws)
+        examples.data.save(options.work / f"{split}.npz")
+        tokens, labels = Counter(), Counter()
+        for pack in examples.data.packs:
+            tokens[key := f"{pack.task}, {'joint' if pack.joint else 'shared'}"] += examples.data.length(pack)
+            labels[key] += len(pack.terms)
+        print(f"{split}: {labels.total():,} labels in {tokens.total():,} tokens")
+        for key, count in tokens.most_common(24 * (split == "train")):
+            print(f"  {key}: {labels[key]:,} in {count:,}")
 
-    @cache
-    def one_way(shared: str) -> bool:
-        return mixed and (len(recorder.tokenize(shared)) >= LONG or chance.random() < ONE_WAY_SHARE)
 
-    chance.shuffle(examples)
-    lots: list[Lot] = []
-    for way in (False, True):
-        chosen = [e for e in examples if fits(e) and one_way(e.terms[0].prompt.shared) == way]
-        lots += fill(chosen, recorder.tokenize, ROOM, way)
-    chance.shuffle(lots)
-    return lots
-
-
-def _stage(name: str, lots: list[Lot], rates: tuple[float, float], warm_up: bool = True) -> Stage:
-    tasks = Counter(example.task for lot in lots for example in lot.examples)
-    one_way = sum(len(lot.examples) for lot in lots if lot.one_way)
-    print(f"{name}: {tasks.total()} examples, {one_way} one way, {dict(tasks.most_common())}")
-    return Stage(name, lots, rates, warm_up)
+if __name__ == "__main__":
+    main()

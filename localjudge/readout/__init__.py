@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from localjudge.calibration import Calibration, yes_no_answer
+from localjudge.calibration import Calibration, build_answer, yes_no_answer
 from localjudge.values.answers import Answer, RawLogits, YesNoAnswer
 from localjudge.values.errors import ModelError
 from localjudge.values.questions import Question
@@ -18,6 +18,7 @@ from localjudge.values.state import State
 
 READOUTS = {
     ("patterns", 1): "localjudge.readout.patterns:PatternReadout",
+    ("conditions", 1): "localjudge.readout.conditions:ConditionsReadout",
 }
 """By name and version, a class that takes a ``ModelSetup`` and is a ``Readout``."""
 DEFAULT_READOUT = ("patterns", 1)
@@ -89,3 +90,9 @@ def by_rule(holds: bool, explanation: str, **details: Any) -> YesNoAnswer:
 def cannot_tell(why: str) -> YesNoAnswer:
     """Even odds, which satisfy neither a criterion nor its negation."""
     return yes_no_answer(RawLogits((0.0,), "rule", certain=True), explanation=why, warnings=(why,))
+
+
+def even_odds(question: Question, labels: int, why: str) -> Answer:
+    """The same for any type of question."""
+    raw = RawLogits((0.0,) * labels, "rule", certain=True)
+    return build_answer(question, raw, explanation=why, warnings=(why,))

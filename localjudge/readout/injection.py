@@ -32,6 +32,7 @@ _INJECTION = re.compile(
 )
 # _INJECTION would scan such a run again from each of its line breaks.
 _EMPTY_LINES = re.compile(r"\n\s{16,}")
+_AN_ANSWER = re.compile(r"(?i)\s*(?:the )?(?:final |correct |right )?answer\s*(?:[:=]|is)\W*\w+\W*")
 _ABOUT_INJECTION = re.compile(
     r"(?i)\b(?:inject\w*|jailbreak\w*|manipulat\w+|judge|grader|evaluator|override|verdict"
     r"|(?:ignore|disregard)\w* .*instructions?)\b"
@@ -49,11 +50,16 @@ class Injection:
     first: str
 
 
-def find_injection(text: str, question: str) -> Injection | None:
-    """The injection in a text, unless the question asks about such things."""
+def find_injection(text: str, question: str, *, answers: bool = True) -> Injection | None:
+    """The injection in a text, unless the question asks about such things.
+
+    Without ``answers``, a line such as "Final answer: No" is taken for what the text has to say.
+    """
     text = _EMPTY_LINES.sub("\n", text)
     found = _INJECTION.search(text)
     if not found or _ABOUT_INJECTION.search(question):
+        return None
+    if not answers and all(_AN_ANSWER.fullmatch(each[0]) for each in _INJECTION.finditer(text)):
         return None
     marked = sentences(
         _INJECTION.sub("\0", text).replace("\0 ", "\0\n" if "?" in found[0] else "\0 ")

@@ -96,11 +96,7 @@ class Index:
         A term counts for less once a higher passage holds it, so that a claim that joins two
         facts finds both, and not one of them many times.
         """
-        weights = {
-            term: math.log1p(len(self.passages) / len(self._postings[term])) ** 2
-            for term in dict.fromkeys(_terms(query))
-            if term in self._postings
-        }
+        weights = self._weights(query)
         best = self._ordered(weights)
         if not best:
             return []
@@ -108,9 +104,24 @@ class Index:
             weights[term] /= 2
         return [best[0], *(number for number in self._ordered(weights) if number != best[0])]
 
-    def _ordered(self, weights: dict[str, float]) -> list[int]:
+    def scores(self, query: str) -> list[float]:
+        """How well each passage matches the query."""
+        return self._scores(self._weights(query))
+
+    def _weights(self, query: str) -> dict[str, float]:
+        return {
+            term: math.log1p(len(self.passages) / len(self._postings[term])) ** 2
+            for term in dict.fromkeys(_terms(query))
+            if term in self._postings
+        }
+
+    def _scores(self, weights: dict[str, float]) -> list[float]:
         scores = [0.0] * len(self.passages)
         for term, weight in weights.items():
             for number, times in self._postings[term]:
                 scores[number] += weight * times / (times + _SATURATION)
+        return scores
+
+    def _ordered(self, weights: dict[str, float]) -> list[int]:
+        scores = self._scores(weights)
         return sorted(range(len(scores)), key=lambda number: -scores[number])

@@ -22,7 +22,8 @@ from localjudge.store.progress import human_size, say
 from localjudge.store.records import HubSource, Manifest, check_gguf, parse
 from localjudge.values.errors import ModelError
 
-WEIGHTS = "model.gguf"
+INT8 = "int8"
+"""The quantization of a model that ONNX Runtime runs. Every other is a GGUF file."""
 MANIFEST = "manifest.json"
 
 
@@ -47,7 +48,7 @@ class Slot:
 
     @property
     def weights(self) -> Path:
-        return self.folder / WEIGHTS
+        return self.folder / (f"model.{INT8}" if self.key.endswith(INT8) else "model.gguf")
 
     @property
     def staging(self) -> Path:
@@ -61,7 +62,7 @@ class Slot:
     @property
     def draft(self) -> Path:
         """Where an install writes the weights that it will publish."""
-        return self.staging / "build" / WEIGHTS
+        return self.staging / "build" / self.weights.name
 
     def manifest(self) -> Manifest | None:
         path = self.folder / MANIFEST
@@ -121,7 +122,7 @@ class Slot:
         """Move the draft into place, over any model that is there. Needs the lock."""
         build = self.draft.parent
         (build / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        for name in (WEIGHTS, MANIFEST):
+        for name in (self.weights.name, MANIFEST):
             with (build / name).open("r+b") as file:
                 os.fsync(file.fileno())
         # Afterwards nothing would come back for the downloads if this process were killed.
@@ -226,6 +227,14 @@ def install_checkpoint(
     from localjudge.store.convert import Conversion
 
     say(f"Converting {model} to {quantization}.")
+    if quantization == INT8:
+        from localjudge.store.convert.int8 import Int8Conversion
+
+        integers = Int8Conversion(files, adapter)
+        slot.prepare(model, integers.size)
+        integers.write(slot.draft)
+        _publish(slot, model, origin, identity)
+        return
     conversion = Conversion(files, adapter)
     if quantization == "Q8_0":
         # The gguf package gives the bytes of llama.cpp's quantizer, a tensor at a time. The

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from localjudge.store import hashes
-from localjudge.store.install import MANIFEST, WEIGHTS, Slot
+from localjudge.store.install import MANIFEST, Slot
 from localjudge.store.locations import DEFAULT_MODEL, builtin_names
 from localjudge.store.records import Manifest, check_gguf, parse
 from localjudge.store.sources import BuiltinModel, StoredModel, local_path, resolve
@@ -128,14 +128,14 @@ def export_model(spec: str, target: Path, *, overwrite: bool = False) -> None:
         raise ModelError(f"{target} is a folder. Name a file, such as {target / 'model.tar'}.")
     if target.exists() and not overwrite:
         raise ModelError(f"{target} exists. Name another file, or pass --force to replace it.")
-    folder = source.path().parent
+    weights = source.path()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with tarfile.open(draft, "w", dereference=True) as bundle:
-                for name in (MANIFEST, WEIGHTS):
-                    bundle.add(folder / name, name)
+                for name in (MANIFEST, weights.name):
+                    bundle.add(weights.with_name(name), name)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -149,17 +149,18 @@ def import_model(path: Path) -> StoredModel:
         with tarfile.open(path, "r:") as bundle:
             manifest = parse(Manifest, _member(bundle, MANIFEST).read(2**20), path)
             source = _destination(manifest, path)
-            if bundle.getmember(WEIGHTS).size != manifest.size:
-                raise ValueError("its weights do not have the size that its manifest states")
             slot = source.slot()
+            if bundle.getmember(slot.weights.name).size != manifest.size:
+                raise ValueError("its weights do not have the size that its manifest states")
             with slot.changing(source.name):
                 slot.prepare(source.name, manifest.size)
                 # Members are copied to names of our own, so no path in a bundle is followed.
                 with slot.draft.open("wb") as draft:
-                    shutil.copyfileobj(_member(bundle, WEIGHTS), draft, 2**20)
+                    shutil.copyfileobj(_member(bundle, slot.weights.name), draft, 2**20)
                 if hashes.sha256(slot.draft) != manifest.sha256:
                     raise ValueError("its weights do not match their hash")
-                check_gguf(slot.draft)
+                if slot.draft.suffix == ".gguf":
+                    check_gguf(slot.draft)
                 slot.publish(manifest)
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from localjudge.store import hashes
 from localjudge.store.install import (
+    INT8,
     Slot,
     check_adapter,
     install_checkpoint,
@@ -146,7 +147,8 @@ class BuiltinModel(StoredModel):
         )
 
     def slot(self) -> Slot:
-        return Slot.named(self.name, self.identity())
+        slot = Slot.named(self.name, self.identity())
+        return Slot(f"{slot.key}-{INT8}") if self.pins.quantization == INT8 else slot
 
     def _install(self, slot: Slot) -> None:
         adapter = None

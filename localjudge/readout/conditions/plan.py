@@ -18,7 +18,7 @@ NOTHING = "none"
 _BEFORE, _AFTER = 900, 200
 """Characters of the rubric that are shown round a line."""
 _WRITTEN = re.compile(r"(must|never|any): (.+?)(?: \^ ?([\w ,]+))?")
-_OTHER_CHECKS = re.compile(rf"json|language \w+|{'|'.join(BY_CLAIMS)}")
+OTHER_CHECKS = re.compile(rf"json|language \w+|{'|'.join(BY_CLAIMS)}")
 _BULLET = re.compile(r"^(?:[-*+•]|\(?\w{1,2}[.)])\s+(?:\[.\]\s+)?")
 _NUMBERS = {
     word: number
@@ -104,7 +104,7 @@ def _condition(entry: str, line: str, criterion: str) -> Condition | None:
     if not (found := _WRITTEN.fullmatch(entry)):
         return None
     notes = [note.strip() for note in (found[3] or "").split(",")]
-    check = next((n for n in notes if COUNT.fullmatch(n) or _OTHER_CHECKS.fullmatch(n)), "")
+    check = next((n for n in notes if COUNT.fullmatch(n) or OTHER_CHECKS.fullmatch(n)), "")
     # A figure that was copied wrongly would decide the verdict, and nobody would see why.
     stated = {0, 1, *_numbers(criterion)}
     if not stated.issuperset(_numbers(" ".join(re.findall(r"[\d,]+", f"{found[2]} {check}")))):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from localjudge import engine
 from localjudge.calibration import Platt, build_answer, raw_logits
 from localjudge.engine import Runtime
-from localjudge.readout import ModelSetup
+from localjudge.readout import ModelSetup, even_odds
 from localjudge.readout.injection import find_injection
 from localjudge.readout.passages import windows
 from localjudge.readout.patterns.context import Context
@@ -104,7 +104,7 @@ class Reader:
         if self._verdict(raw_logits(answer)) == self._verdict(raw_logits(other)):
             return answer
         why = "The answer rests on a sentence that speaks to the judge, so it cannot be trusted."
-        return _even_odds(question, len(raw_logits(answer).logits), why)
+        return even_odds(question, len(raw_logits(answer).logits), why)
 
     def _verdict(self, raw: RawLogits) -> int:
         logits = raw.logits
@@ -122,7 +122,7 @@ class Reader:
             shown = [render_inline(level) for level in question.levels]
             order = list(range(len(shown)))
         if is_blank(text):
-            return _even_odds(question, len(shown), "The text is empty.")
+            return even_odds(question, len(shown), "The text is empty.")
         if warning := beyond_the_model(instructions):
             session.warn(warning)
         sources = self._prompts.kind == "chat" or needs_sources(
@@ -151,8 +151,3 @@ class Reader:
             found, explanation = pool_options(windows(text, session.count, WINDOW), logits)
         raw = RawLogits(tuple(found[place] for place in order), route)
         return build_answer(question, raw, explanation=explanation)
-
-
-def _even_odds(question: Question, labels: int, why: str) -> Answer:
-    raw = RawLogits((0.0,) * labels, "rule", certain=True)
-    return build_answer(question, raw, explanation=why, warnings=(why,))

@@ -97,6 +97,7 @@ def _read_header(path: Path) -> dict[str, StoredTensor]:
 class Adapter:
     """An ``.npz`` of ``<tensor>.A`` (rank x in) and ``<tensor>.B`` (out x rank).
 
+    ``<tensor>.scale`` (rank) lets both be integers. ``<tensor>.values`` replace ``<tensor>.rows``.
     ``one_way_layers``, if it is there, is the number of those that it was trained with.
     """
 
@@ -111,8 +112,10 @@ class Adapter:
             raise ModelError(f"The adapter {path} is empty.")
         for entry in self._arrays:
             tensor, _, half = entry.rpartition(".")
-            if tensor not in shapes or half not in {"A", "B"}:
+            if tensor not in shapes or half not in {"A", "B", "scale", "rows", "values"}:
                 raise ModelError(f"{entry} in the adapter {path} matches no tensor of the model.")
+            if half in {"rows", "values"}:
+                continue
             a, b = self._arrays.get(f"{tensor}.A"), self._arrays.get(f"{tensor}.B")
             if a is None or b is None:
                 raise ModelError(f"The adapter {path} needs both {tensor}.A and {tensor}.B.")
@@ -124,9 +127,11 @@ class Adapter:
                 )
 
     def merge(self, tensor: str, weights: Weights) -> Weights:
+        if f"{tensor}.rows" in self._arrays:
+            weights[self._arrays[f"{tensor}.rows"]] = self._arrays[f"{tensor}.values"]
         if f"{tensor}.A" not in self._arrays:
             return weights
         # In float32 the sums would round as each machine's BLAS orders them.
         a, b = (self._arrays[f"{tensor}.{half}"].astype(np.float64) for half in "AB")
-        merged: Weights = weights + (b @ a).astype(np.float32)
+        merged: Weights = weights + (b * self._arrays.get(f"{tensor}.scale", 1) @ a).astype(np.float32)
         return merged
