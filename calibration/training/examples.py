@@ -34,6 +34,7 @@ class Examples:
     def __init__(self, base: Path, seed: int) -> None:
         pieces = json.loads((base / "tokenizer.json").read_bytes())["model"]["vocab"]
         self._vocabulary = Vocabulary(pieces)
+        self._vocabulary.ids = cache(self._vocabulary.ids)
         can_read = cache(self._vocabulary.can_read)
         self._spell = cache(lambda text: spell(text, can_read))
         self._ids = cache(lambda text: self._vocabulary.ids(self._spell(text).text))

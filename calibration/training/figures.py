@@ -79,7 +79,7 @@ def _record(scenario: Scenario, chance: random.Random) -> Scenario:
     record["hours"], hours = _hours(place, chance)
     fields = chance.sample([*record.items()], len(record))
     scenario.sources = [chance.choice([json.dumps, str])({"type": place} | dict(fields))]
-    scenario.texts = said + hours
+    scenario.texts = chance.sample(said, 9) + hours[:4]
     return scenario
 
 

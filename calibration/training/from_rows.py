@@ -1,10 +1,12 @@
 """Examples from rows that have one label each: the short assertions, and the public tasks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from calibration.rows import REAL_TRAINING_TASKS, TRAINING_TASKS, Row
 from calibration.training.examples import Asked, Examples, yes_no
+from calibration.training.wordings import IS_SUPPORTED
 from localjudge.engine.onnx_t5.tokens import Spans
 from localjudge.readout.conditions import lettered_context, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN, turns
@@ -18,14 +20,17 @@ from localjudge.readout.patterns.prompts import MAX_GROUP, describe
 from localjudge.readout.render import render_inline, render_message
 from localjudge.values.questions import Choice, Score
 
-IS_SUPPORTED = "is supported by the sources"
 _CLAIMS = {"supported": SUPPORTED, "unsupported": UNSUPPORTED, "contradicted": CONTRADICTED}
 
 
 def general_check(words: str) -> tuple[str, bool]:
     """The check that a general criterion about sources comes to, and whether it asks for a fault."""
     asked = routes.relation(ParsedCriterion(words, False, "predicate"))
-    if not (asked and asked.general):
+    if re.search(r"contradicts? the sources? or adds?", words):
+        return GROUNDED, True
+    # The patterns take "contradicts the height limits" for general too.
+    named = routes.cannot_do_without_sources(ParsedCriterion(words, False, "predicate"))
+    if not (asked and asked.general and (named or re.search(r"\bup\b|invent|fabricat", words))):
         return "", False
     return (CONTRADICTS if asked.contradiction else GROUNDED), asked.fault
 

@@ -151,6 +151,7 @@ class FromScenarios:
         whole = [
             (self._view(scenario, MARK.sub("", text), ["sources"]), yes_no(IS_SUPPORTED, sound))
             for text in chance.sample(scenario.texts, min(2, len(scenario.texts)))
+            if chance.random() < joint
             for sound in [not re.search("«[nx]", text)]
         ]
         examples.jointly(f"{task} whole", whole)

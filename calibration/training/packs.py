@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class Packs:
             path,
             tokens=np.concatenate(self.segments, axis=1).astype(np.uint16),
             ends=np.cumsum([segment.shape[1] for segment in self.segments]),
-            packs=np.frombuffer(json.dumps([*map(astuple, self.packs)]).encode(), np.uint8),
+            packs=np.frombuffer(json.dumps([[*vars(p).values()] for p in self.packs]).encode(), np.uint8),
             labels=self.labels,
         )
 

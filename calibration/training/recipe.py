@@ -9,13 +9,14 @@ from pathlib import Path
 
 from calibration import rows
 from calibration.scenarios import all_scenarios
+from calibration.training import wordings
 from calibration.training.examples import Examples
 from calibration.training.figures import generated
 from calibration.training.from_rows import add_rows
 from calibration.training.from_scenarios import FromScenarios
 
 SHORT = ("assertions", "near_misses", "manner", "claims", "grounding", "choices")
-GENERATED = 1600
+GENERATED = 1000
 
 
 def collect(examples: Examples, data: Path, split: str, draws: int) -> None:
@@ -32,6 +33,8 @@ def collect(examples: Examples, data: Path, split: str, draws: int) -> None:
             add_rows(examples, task, found, 0.2)
         for scenario in scenarios:
             adding.add(scenario, joint=0.7 if training else 1)
+    for words, condition in wordings.plans(examples.chance) if training else ():
+        examples.plan("wordings plan", words, [(0, condition)])
     for scenario in generated(GENERATED if training else 60, examples.chance):
         adding.add(scenario, "generated", joint=1 if scenario.reference else 0.15)
 

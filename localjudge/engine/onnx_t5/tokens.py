@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -93,8 +94,9 @@ class Vocabulary:
 
     def encode(self, spans: Spans) -> Tokens:
         """The tokens of one part of a prompt, with the end token."""
-        pairs = [(token, role) for role, text in spans for token in self.ids(text)]
-        return np.array([*pairs, (END, Role.PROMPT)], np.int64).T
+        ids = [*(self.ids(text) for _, text in spans), (END,)]
+        roles = np.repeat([*(role.value for role, _ in spans), Role.PROMPT.value], [*map(len, ids)])
+        return np.stack([np.fromiter(chain(*ids), np.int64), roles])
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text that the model wrote."""

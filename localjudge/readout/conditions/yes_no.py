@@ -53,7 +53,7 @@ class YesNoReader:
     def first_prompts(self, criterion: Criterion) -> Iterator[Prompt]:
         """Prompts that ``read`` will put, so that they can be run together."""
         for condition in filter(None, (*criterion.conditions, criterion.whole)):
-            if not self._by_code(condition) and self._evidence(condition) is None:
+            if self._by_code(condition) is None and self._evidence(condition) is None:
                 for part in self.parts_of_text(self._needs(condition)):
                     yield self._prompt(part, condition, criterion)
 
@@ -61,10 +61,10 @@ class YesNoReader:
         """The raw answer, with a part for each condition if there are several."""
         conditions = criterion.conditions
         answers = [self._condition(condition, criterion) for condition in conditions]
-        whole = criterion.whole and self._condition(criterion.whole, criterion)
+        whole = self._condition(criterion.whole, criterion) if criterion.whole else None
         if len(conditions) == 1:
             raw, sign = raw_logits(answers[0]), -1 if conditions[0].sign == "never" else 1
-            if whole and not (raw.certain or raw_logits(whole).certain):
+            if whole is not None and not (raw.certain or raw_logits(whole).certain):
                 raw = replace(raw, logits=(_mixed(raw.logits[0], sign * _odds(whole)),))
             return replace(answers[0], raw=replace(raw, negated=sign < 0))
         parts = tuple(
@@ -89,7 +89,7 @@ class YesNoReader:
 
     def _condition(self, condition: Condition, criterion: Criterion) -> YesNoAnswer:
         """The log-odds that the positive form is true of the text."""
-        if answer := self._by_code(condition):
+        if (answer := self._by_code(condition)) is not None:
             return answer
         if (grounding := self._evidence(condition)) is not None:
             self.session.readable(self.text, "the text")
@@ -114,16 +114,16 @@ class YesNoReader:
             # Nothing is supported, and nothing is invented either.
             holds = condition.check == GROUNDED and condition.sign == "never"
             return by_rule(holds, "The text is empty.")
-        if answer := self._lacks_context(condition):
+        if (answer := self._lacks_context(condition)) is not None:
             return answer
         if condition.check and condition.check not in BY_CLAIMS:
             original = prompts.show_text(self.state.text)
-            if answer := exact.decide(condition.check, original):
+            if (answer := exact.decide(condition.check, original)) is not None:
                 return answer
             if not condition.check.startswith("language"):
                 return None
         asked = condition.check.replace("language", "in", 1) or condition.words
-        if answer := read_language(asked, self.text, self.context.last_message):
+        if (answer := read_language(asked, self.text, self.context.last_message)) is not None:
             return answer
         warning = routes.beyond_the_model(condition.words)
         return cannot_tell(warning) if warning else None
@@ -236,7 +236,7 @@ def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer
     if all(decided) or (least < 0 and raw_logits(weakest.answer).certain):
         return yes_no_answer(RawLogits((least,), "rule", certain=True), **details)
     odds = all_of(odds for odds, part in needed if not is_untold(part))
-    if whole and not raw_logits(whole).certain:
+    if whole is not None and not raw_logits(whole).certain:
         # It may doubt a rubric whose parts all pass, but never outweigh one that fails.
         odds = min(_mixed(odds, _odds(whole)), least)
     return yes_no_answer(RawLogits((odds,), "rubric"), **details)
