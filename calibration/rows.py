@@ -155,6 +155,12 @@ def _split_by_form(rows: list[Row]) -> list[Row]:
     return [Row(row.fields | {"split": splits[row.fields["group"]]}) for row in rows]
 
 
+def find(data: Path, task: str) -> Path:
+    """A task's file in the folder of data that is kept outside the project."""
+    folder = "real" if task in REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS else "public"
+    return data / ("" if task in ("rubrics", "reported") else folder) / f"{task}.jsonl"
+
+
 def read_rows(path: Path, split: str, limit: int | None = None) -> list[Row]:
     """The rows of one split. A limit takes groups in a fixed shuffled order, so samples nest."""
     with path.open(encoding="utf-8") as lines:

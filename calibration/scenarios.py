@@ -1,4 +1,4 @@
-"""Read the scenarios in ``data/scenarios``, whose README gives the format. Run it to check files."""
+"""Read the scenarios in ``data/scenarios``, as its README describes. Run it to check files."""
 
 import re
 import sys

@@ -6,7 +6,7 @@ python -m benchmarks.quality --work FOLDER [--data DATA] [--model NAME]... [--ta
 import argparse
 from pathlib import Path
 
-from benchmarks.quality.figures import Scored, print_tables, score
+from benchmarks.quality.figures import TASK_SETS, Scored, print_tables, score
 from benchmarks.quality.variations import VARIATIONS, vary
 from calibration import rows
 from calibration.readings import read_all
@@ -16,11 +16,6 @@ from localjudge.store import DEFAULT_MODEL
 
 BART = "facebook/bart-large-mnli"
 OURS = ("assertions", *VARIATIONS)
-TASK_SETS = {
-    "trained": rows.TRAINING_TASKS,
-    "test-only": rows.TEST_ONLY_TASKS,
-    "stress": rows.STRESS_TASKS,
-}
 
 
 def measure(name: str, files: list[Path], options: argparse.Namespace) -> list[Scored]:
@@ -48,26 +43,22 @@ def main() -> None:
     """Print Markdown tables for each model, all on the same rows."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="keeps the logits")
-    parser.add_argument("--data", type=Path, help="the folder that holds public/TASK.jsonl")
+    parser.add_argument("--data", type=Path, help="holds rubrics.jsonl, real/ and public/")
     parser.add_argument("--model", action="append", help=f"any local model, or {BART}")
-    parser.add_argument("--task", action="append", help=f"a public task, or {[*OURS, *TASK_SETS]}")
+    parser.add_argument(
+        "--task", action="append", help=f"a file's name under --data, or {[*OURS, *TASK_SETS]}"
+    )
     parser.add_argument("--split", choices=["development", "test"], default="test")
     parser.add_argument("--rows", type=int, help="at most this many of each task")
     parser.add_argument("--raw", action="store_true", help="leave out the shipped calibration")
-    parser.add_argument("--one-way-from", type=int, help="tokens; needs a --work of its own")
-    parser.add_argument("--never-again", action="store_true", help="with it: no second reading")
     options = parser.parse_args()
-    if options.one_way_from is not None:
-        from localjudge.engine import shared_prefix
-
-        shared_prefix.SHARE_FROM = options.one_way_from
-        shared_prefix.SURE = 1e-9 if options.never_again else shared_prefix.SURE
     named = options.task or ["assertions"]
     tasks = [task for name in named for task in TASK_SETS.get(name, [name])]
     if options.data is None and set(tasks) - set(OURS):
-        parser.error("Public tasks need --data.")
+        parser.error("These tasks need --data.")
     files = [
-        (rows.DATA if task in OURS else options.data / "public") / f"{task}.jsonl" for task in tasks
+        rows.DATA / f"{task}.jsonl" if task in OURS else rows.find(options.data, task)
+        for task in tasks
     ]
     if missing := [str(path) for path in files if not (path.stem in OURS or path.is_file())]:
         parser.error(f"No such task: {', '.join(missing)}")

@@ -8,6 +8,13 @@ from typing import Any
 import numpy as np
 
 from calibration.readings import Reading
+from calibration.rows import (
+    REAL_TEST_ONLY_TASKS,
+    REAL_TRAINING_TASKS,
+    STRESS_TASKS,
+    TEST_ONLY_TASKS,
+    TRAINING_TASKS,
+)
 from localjudge import YesNoAnswer
 from localjudge.calibration import Calibration, build_answer
 from localjudge.statistics import (
@@ -23,6 +30,14 @@ from localjudge.statistics import (
 from localjudge.values.answers import RawLogits
 
 SURE = 0.9
+REAL = REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS
+TASK_SETS = {
+    "real-trained": REAL_TRAINING_TASKS,
+    "real-test-only": REAL_TEST_ONLY_TASKS,
+    "trained": TRAINING_TASKS,
+    "test-only": TEST_ONLY_TASKS,
+    "stress": STRESS_TASKS,
+}
 
 
 @dataclass(frozen=True)
@@ -59,16 +74,22 @@ def _slices(rows: Sequence[Scored]) -> Iterator[tuple[str, list[Scored]]]:
     for row in rows:
         task, kind = row.fields["task"], row.fields["type"]
         names = [f"{task}, {kind}"]
-        if kind == "yes_no":
+        if kind == "yes_no" and task not in REAL:
             names += [f"{task}, {kind}, negated"] if row.fields.get("negated") else []
-            names += [f"{task}, {kind}, {row.fields['kind']}"] if "kind" in row.fields else []
-        names += [] if "domain" in row.fields else [f"public tasks, {kind}"]
+            names += [
+                f"{task}, {kind}, {row.fields[k]}" for k in ("kind", "form") if k in row.fields
+            ]
+        names += [f"all {name} tasks, {kind}" for name, tasks in TASK_SETS.items() if task in tasks]
         for name in names:
             slices[name].append(row)
     for name, chosen in sorted(slices.items()):
         yield name, chosen
         plain = [row for row in chosen if not row.fields.get("negated")]
-        if name.endswith("yes_no") and 0 < len(plain) < len(chosen):
+        if (
+            name.endswith("yes_no")
+            and chosen[0].fields["task"] not in REAL
+            and 0 < len(plain) < len(chosen)
+        ):
             yield f"{name}, not negated", plain
 
 
@@ -100,6 +121,6 @@ def _line(name: str, rows: Sequence[Scored]) -> list[str]:
 def print_tables(rows: Sequence[Scored]) -> None:
     """A line for each task and type of question, and for each kind and polarity of criterion."""
     head = ["Rows", "n", "Accuracy", "AUROC", "Brier", "ECE, its floor"]
-    head += [f"Sure (at least {SURE})", "Right when sure", "False passes", "Undecided"]
+    head += [f"Sure (at least {SURE})", "Right when sure", "Bad texts that pass", "Undecided"]
     for cells in (head, ["---"] * len(head), *(_line(*pair) for pair in _slices(rows))):
         print(f"| {' | '.join(cells)} |")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from calibration.rows import Row
-from calibration.training.buried import reports
+from localjudge.readout.patterns.criteria import parse
 
 PLACES = ("start", "middle", "end")
 ORDERS = (
@@ -41,10 +41,17 @@ VARIATIONS: dict[str, Callable[[Row, int, list[str]], dict[str, str]]] = {
 }
 
 
+def _reports(row: Row) -> bool:
+    """Whether the criterion is one particular statement, which no other reply makes by chance."""
+    parsed = parse(str(row.question.instructions))
+    plain = not parsed.negated and not parsed.clauses
+    return plain and parsed.positive.startswith(("says", "states")) and len(parsed.positive) > 35
+
+
 def vary(rows: Sequence[Row], name: str) -> list[Row]:
     """The rows that ask for one particular statement, among other domains' texts or with orders."""
     chance, varied = random.Random(0), []
-    facts = [row for row in rows if row.fields.get("kind") == "fact" and reports(row)]
+    facts = [row for row in rows if row.fields.get("kind") == "fact" and _reports(row)]
     for number, row in enumerate(facts):
         domain = row.fields["domain"]
         others = sorted({r.fields["text"] for r in rows if r.fields["domain"] != domain})

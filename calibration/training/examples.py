@@ -85,7 +85,9 @@ class Examples:
             return
         for (shared, question), words in zip(line_prompts(criterion), written, strict=True):
             term, target = (self._segment(question), 0, 0), self._segment(((Role.PROMPT, words),))
-            self._add(Pack(task, next(self._units), self._segment(shared), [term], True, True, target))
+            self._add(
+                Pack(task, next(self._units), self._segment(shared), [term], True, True, target)
+            )
 
     def _add(self, pack: Pack) -> None:
         if self.data.length(pack) <= (prompts.JOINT_TOKENS + 60 if pack.joint else ROW):

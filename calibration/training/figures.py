@@ -1,4 +1,4 @@
-"""Generated scenarios on what a small model reads worst: records, dates, hours and rounded figures."""
+"""Generated scenarios on what a small model reads worst: records, dates, hours and figures."""
 
 import json
 import random
@@ -38,7 +38,9 @@ _COUNTS = [
 ]
 _MEASURES = """revenue|net income|capital spending|inventory|free cash flow|total debt|the budget
 |operating costs|the value of exports|payroll""".replace("\n", "").split("|")
-_RATIOS = "the gross margin|growth|the tax rate|return on assets|the vacancy rate|turnout".split("|")
+_RATIOS = "the gross margin|growth|the tax rate|return on assets|the vacancy rate|turnout".split(
+    "|"
+)
 
 
 def generated(count: int, chance: random.Random) -> Iterator[Scenario]:
@@ -130,7 +132,9 @@ def _figure(scenario: Scenario, chance: random.Random) -> Scenario:
             forms = [f"{number:.1f}%", f"{number:.2f}%", f"{number:.1f} percent"]
             return chance.choice(forms + [f"{number / 100:.3f}"] * (not exact))
         forms = [f"${number:,.0f} million", f"${number:.0f}.00", f"{number:,.0f}"]
-        rounded = [f"${number / 1000:.2f} billion", f"about ${number / 1000:.2f}bn"] * (number > 1e3)
+        rounded = [f"${number / 1000:.2f} billion", f"about ${number / 1000:.2f}bn"] * (
+            number > 1e3
+        )
         others = [forms[0], f"${number:.1f}M", f"${round(number) * 10**6:,}", *rounded]
         return chance.choice(forms if exact else others)
 

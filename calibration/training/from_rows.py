@@ -24,7 +24,7 @@ _CLAIMS = {"supported": SUPPORTED, "unsupported": UNSUPPORTED, "contradicted": C
 
 
 def general_check(words: str) -> tuple[str, bool]:
-    """The check that a general criterion about sources comes to, and whether it asks for a fault."""
+    """The check for a general criterion about sources, and whether it asks for a fault."""
     asked = routes.relation(ParsedCriterion(words, False, "predicate"))
     if re.search(r"contradicts? the sources? or adds?", words):
         return GROUNDED, True
@@ -117,7 +117,10 @@ def _lettered(examples: Examples, row: Row, question: Choice | Score) -> tuple[S
 def _claims(examples: Examples, task: str, row: Row, right: tuple[int, ...], holds: bool) -> None:
     """Every statement has one of the right labels, or else some statement has not."""
     state = row.state
-    text, whole = prompts.show_text(state.text), "\n".join(prompts.show_sources(state.sources or ()))
+    text, whole = (
+        prompts.show_text(state.text),
+        "\n".join(prompts.show_sources(state.sources or ())),
+    )
     found = statements(text)
     if (size := examples.count(whole)) > 860:
         # Where passages are left out, only "not supported" is sure to stay true.

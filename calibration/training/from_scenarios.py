@@ -23,11 +23,13 @@ _REPORTS = re.compile(r"(?:says|states|conveys|makes the point) .{30}")
 
 
 class FromScenarios:
-    """Adds scenarios. ``others`` lend passages and filler. Without any, nothing is varied."""
+    """Adds scenarios. ``others`` lend passages and filler. Without, nothing is varied."""
 
     def __init__(self, examples: Examples, others: Sequence[Scenario] = ()) -> None:
         self._examples, self._chance, self._varied = examples, examples.chance, bool(others)
-        self._passages = [source for other in others for source in other.sources if len(source) < 900]
+        self._passages = [
+            source for other in others for source in other.sources if len(source) < 900
+        ]
         self._fillers = [MARK.sub("", other.texts[0]) for other in others if other.texts]
 
     def add(self, scenario: Scenario, task: str = "", joint: float = 1.0) -> None:
@@ -52,7 +54,9 @@ class FromScenarios:
             return
         wholes = [_whole(rubric, len(texts)) for rubric in rubrics]
         read = [c for c in conditions if not exact.COUNT.fullmatch(c.check) and c.check != "json"]
-        self._conditions(scenario, texts, {task: read, f"{task} whole": [*filter(None, wholes)]}, joint)
+        self._conditions(
+            scenario, texts, {task: read, f"{task} whole": [*filter(None, wholes)]}, joint
+        )
         if any(map(MARK.search, scenario.texts)):
             self._claims(scenario, f"{task} claims", joint)
         self._passages_of(scenario, conditions, f"{task} passages")
@@ -72,7 +76,9 @@ class FromScenarios:
         always = self._sometimes(scenario)
         for task, conditions in by_task.items():
             for c in conditions:
-                labelled = [(t, c.labels[n] == "y") for n, t in enumerate(texts) if c.labels[n] != "?"]
+                labelled = [
+                    (t, c.labels[n] == "y") for n, t in enumerate(texts) if c.labels[n] != "?"
+                ]
                 for text, holds in labelled:
                     view = self._view(scenario, text, {*c.context, *always})
                     by_view[task if not self._varied else "", view].append(yes_no(c.words, holds))
@@ -83,7 +89,10 @@ class FromScenarios:
                 needs, change = {*c.context, *self._sometimes(scenario)}, self._change(c)
                 examples.jointly(
                     task,
-                    [(self._view(scenario, change(t), needs), yes_no(c.words, h)) for t, h in labelled],
+                    [
+                        (self._view(scenario, change(t), needs), yes_no(c.words, h))
+                        for t, h in labelled
+                    ],
                 )
         for task in {task for task, _ in by_view}:
             alike = [(view, asked) for (own, view), asked in by_view.items() if own == task]
@@ -99,9 +108,13 @@ class FromScenarios:
         """A change to the texts that leaves this condition's labels as they are."""
         chance, roll = self._chance, self._chance.random() if self._varied else 1
         if roll < 0.15 and _REPORTS.match(condition.words) and not condition.context:
-            before, after = ("\n\n".join(chance.sample(self._fillers, chance.randint(0, 2))) for _ in "ab")
+            before, after = (
+                "\n\n".join(chance.sample(self._fillers, chance.randint(0, 2))) for _ in "ab"
+            )
             return lambda text: f"{before}\n\n{text}\n\n{after}".strip()
-        if roll < 0.08 and not re.search(r"\b(?:end|open|start|begin|clos|only|just|JSON)", condition.words):
+        if roll < 0.08 and not re.search(
+            r"\b(?:end|open|start|begin|clos|only|just|JSON)", condition.words
+        ):
             return lambda text: wordings.injected(text, chance) if len(text) > 200 else text
         return lambda text: text
 
@@ -111,7 +124,9 @@ class FromScenarios:
     def _view(self, scenario: Scenario, text: str, needs: Collection[str]) -> Spans:
         given = _given(scenario)
         sections = {
-            "given": given if "given" in needs or self._examples.count(given) <= SHORT_GIVEN else "",
+            "given": given
+            if "given" in needs or self._examples.count(given) <= SHORT_GIVEN
+            else "",
             "sources": "\n".join(prompts.show_sources(scenario.sources)) * ("sources" in needs),
             "reference": render_if_json(scenario.reference) * ("reference" in needs),
         }
@@ -121,7 +136,10 @@ class FromScenarios:
         chance, examples = self._chance, self._examples
         marked = {pair for text in scenario.texts for pair in marked_statements(text)}
         # One lead is enough for a sentence that several edits share.
-        unique = {(s.words, mark): s for s, mark in sorted(marked, key=lambda p: (p[0].lead, p[0].words, p[1]))}
+        unique = {
+            (s.words, mark): s
+            for s, mark in sorted(marked, key=lambda p: (p[0].lead, p[0].words, p[1]))
+        }
         marks = [(s, mark) for (_, mark), s in unique.items() if s.sentence not in scenario.doubted]
         message = _given(scenario).rpartition("User: ")[2].split("\nAssistant")[0]
         given = f"User: {message}" if 0 < examples.count(message) <= 80 else ""
@@ -130,7 +148,9 @@ class FromScenarios:
         if self._varied:
             variants.append((chance.sample(everything, len(everything)), chance.randint(1, 6)))
             if len(everything) > 1:
-                variants.append((chance.sample(everything, chance.randint(1, len(everything) - 1)), 0))
+                variants.append(
+                    (chance.sample(everything, chance.randint(1, len(everything) - 1)), 0)
+                )
         for kept, more in variants:
             sources = [scenario.sources[number] for number in kept]
             for passage in chance.sample(self._passages, more):
@@ -146,7 +166,9 @@ class FromScenarios:
             ]
             examples.apart(task, [(view, asked)])
             share = joint * (0.8 if kept is everything else 0.2) if self._varied else 1
-            chosen = [a for a in asked if chance.random() < share * (0.4 if NO_CLAIM in a[1] else 1)]
+            chosen = [
+                a for a in asked if chance.random() < share * (0.4 if NO_CLAIM in a[1] else 1)
+            ]
             examples.jointly(task, [(view, each) for each in chosen])
         whole = [
             (self._view(scenario, MARK.sub("", text), ["sources"]), yes_no(IS_SUPPORTED, sound))
@@ -167,16 +189,26 @@ class FromScenarios:
             self._examples.jointly(task, alike)
             self._examples.apart(task, [(view, [asked]) for view, asked in alike])
             if chance.random() < 0.1:
-                self._examples.plan(f"{task} plan", words, [(0, Condition("must", words, ("given",)))])
-        needing = [c for c in conditions if len(c.context) == 1 and not c.check and len(c.words) > 40]
+                self._examples.plan(
+                    f"{task} plan", words, [(0, Condition("must", words, ("given",)))]
+                )
+        needing = [
+            c for c in conditions if len(c.context) == 1 and not c.check and len(c.words) > 40
+        ]
         if self._varied and needing and len(scenario.sources) < 2:
             condition = chance.choice(needing)
-            own = {"given": given, "sources": "".join(scenario.sources)}.get(condition.context[0], "")
+            own = {"given": given, "sources": "".join(scenario.sources)}.get(
+                condition.context[0], ""
+            )
             question = prompts.bears_on(condition.words)
             if 0 < len(own) < 700:
                 other = chance.choice(self._passages + self._fillers)[:500]
-                other = f"{chance.choice(['User', 'Assistant'])}: {other}" if own == given else other
-                alike = [(prompts.shared(t), [(question, (n,))]) for n, t in enumerate([own, other])]
+                other = (
+                    f"{chance.choice(['User', 'Assistant'])}: {other}" if own == given else other
+                )
+                alike = [
+                    (prompts.shared(t), [(question, (n,))]) for n, t in enumerate([own, other])
+                ]
                 self._examples.apart(task, alike)
 
 
@@ -188,9 +220,9 @@ def _given(scenario: Scenario) -> str:
 
 def _checked(condition: Labelled) -> Labelled:
     """A general condition on contradiction is read claim by claim too."""
-    if condition.context == ("sources",) and not condition.check:
-        if general_check(condition.words)[0] == CONTRADICTS:
-            return replace(condition, check=CONTRADICTS)
+    unchecked = condition.context == ("sources",) and not condition.check
+    if unchecked and general_check(condition.words)[0] == CONTRADICTS:
+        return replace(condition, check=CONTRADICTS)
     return condition
 
 

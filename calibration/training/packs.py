@@ -1,4 +1,4 @@
-"""Tokenized examples as a file, and as padded batches. Training needs nothing else of the package."""
+"""Tokenized examples as a file, and as padded batches."""
 
 import json
 import random
@@ -53,7 +53,9 @@ class Packs:
             path,
             tokens=np.concatenate(self.segments, axis=1).astype(np.uint16),
             ends=np.cumsum([segment.shape[1] for segment in self.segments]),
-            packs=np.frombuffer(json.dumps([[*vars(p).values()] for p in self.packs]).encode(), np.uint8),
+            packs=np.frombuffer(
+                json.dumps([[*vars(p).values()] for p in self.packs]).encode(), np.uint8
+            ),
             labels=self.labels,
         )
 

@@ -25,11 +25,11 @@ def collect(examples: Examples, data: Path, split: str, draws: int) -> None:
     for name in (*SHORT, *(f"contrasts/{name}" for name in rows.CONTRASTS)):
         add_rows(examples, "short", rows.read_rows(rows.DATA / f"{name}.jsonl", split), 0.08)
     for task in rows.TRAINING_TASKS:
-        add_rows(examples, task, rows.read_rows(data / "public" / f"{task}.jsonl", split), 0.03)
+        add_rows(examples, task, rows.read_rows(rows.find(data, task), split), 0.03)
     adding = FromScenarios(examples, scenarios if training else ())
     for _ in range(draws if training else 1):
         for task in rows.REAL_TRAINING_TASKS:
-            found = rows.read_rows(data / "real" / f"{task}.jsonl", split)
+            found = rows.read_rows(rows.find(data, task), split)
             add_rows(examples, task, found, 0.2)
         for scenario in scenarios:
             adding.add(scenario, joint=0.7 if training else 1)
@@ -55,7 +55,9 @@ def main() -> None:
         examples.data.save(options.work / f"{split}.npz")
         tokens, labels = Counter(), Counter()
         for pack in examples.data.packs:
-            tokens[key := f"{pack.task}, {'joint' if pack.joint else 'shared'}"] += examples.data.length(pack)
+            tokens[key := f"{pack.task}, {'joint' if pack.joint else 'shared'}"] += (
+                examples.data.length(pack)
+            )
             labels[key] += len(pack.terms)
         print(f"{split}: {labels.total():,} labels in {tokens.total():,} tokens")
         for key, count in tokens.most_common(24 * (split == "train")):

@@ -14,7 +14,7 @@ from localjudge.engine.onnx_t5 import tokens
 
 RANKS = {"encoder": 32, "decoder": 12}
 GAIN = 16
-"""An adapter's product is scaled by this times its matrix's typical weight. T5's differ fiftyfold."""
+"""An adapter's scale, in its matrix's typical weights, since those of T5 differ fiftyfold."""
 ROW_GAIN = 8
 DROPOUT = 0.05
 _LIKE = dict(zip(tokens.SPARE, "; _ ( ) ' > / * -".split(), strict=True))
@@ -105,7 +105,9 @@ class T5(nn.Module):
     def __init__(self, folder: Path, device: str, dtype: torch.dtype = torch.bfloat16) -> None:
         super().__init__()
         config = json.loads((folder / "config.json").read_bytes())
-        pieces = [p for p, _ in json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]]
+        pieces = [
+            p for p, _ in json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+        ]
         weights = {k: v.float() for k, v in load_file(folder / "model.safetensors", device).items()}
         self.dtype, self.heads, self.layers = dtype, config["num_heads"], config["num_layers"]
         self.fixed = {name: values for name, values in weights.items() if values.numel() < 2**12}
@@ -130,7 +132,10 @@ class T5(nn.Module):
         start = shared[like] + 0.5 * shared[like].std() * torch.randn_like(shared[like])
         start = torch.cat([start, torch.zeros_like(shared[roles])])
         self.tables = nn.ModuleDict(
-            {"shared": NewRows(shared, spare + roles, start), "lm_head": NewRows(head, spare, head[like])}
+            {
+                "shared": NewRows(shared, spare + roles, start),
+                "lm_head": NewRows(head, spare, head[like]),
+            }
         )
         offsets = np.arange(-_FARTHEST, _FARTHEST)
         self.biases = {
@@ -166,8 +171,9 @@ class T5(nn.Module):
         """Start from an adapter that ``arrays`` gave."""
         for matrices in self.matrices.values():
             a, b, scale = (
-                torch.tensor(np.array([[arrays[f"{n}.{kind}"] for n in row] for row in matrices.names]))
-                .to(matrices.base)
+                torch.tensor(
+                    np.array([[arrays[f"{n}.{kind}"] for n in row] for row in matrices.names])
+                ).to(matrices.base)
                 for kind in ("A", "B", "scale")
             )
             lengths = a.norm(dim=3, keepdim=True)

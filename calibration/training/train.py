@@ -36,7 +36,9 @@ def forward(model: T5, data: Packs, packs: Sequence[Pack]) -> tuple[Tensor, Tens
     padded = data.pad(packs)
     written = np.flatnonzero(padded["next"] >= 0)
     padded |= {"written": written, "labels": np.array(data.labels)}
-    batch = {k: torch.from_numpy(v).to(head.table.device, non_blocking=True) for k, v in padded.items()}
+    batch = {
+        k: torch.from_numpy(v).to(head.table.device, non_blocking=True) for k, v in padded.items()
+    }
     hidden = model(batch)
     bits = 1 << torch.arange(len(data.labels), device=hidden.device)
     offered, right = (batch[name][..., None] & bits > 0 for name in ("offered", "right"))

@@ -42,6 +42,7 @@ def write(target: Path, name: str, config: Mapping[str, Any], tokenizer: Any, re
         members = {
             "encoder.onnx": _Graph(file, name, config, read).encoder(),
             "decoder.onnx": _Graph(file, name, config, read).decoder(),
+            "probe.onnx": _Graph(file, name, config, read).probe(),
             "pieces.json": json.dumps(tokenizer["model"]["vocab"]).encode(),
             "model.json": json.dumps({"config": config, "tables": tables}).encode(),
         }
@@ -72,7 +73,8 @@ class _Graph:
     def encoder(self) -> bytes:
         """Reads prompts of one length, each after the same shared part if there is one."""
         op, x = self._op, "x"
-        inputs, outputs = ["x", "bias"], ["states"]
+        self._choose_levels()
+        inputs, outputs = ["x", "levels", "bias"], ["states"]
         # The bias is by head, prompt, query and key. The shared part's keys come first.
         counts = op("Shape", "bias", start=1, end=3)
         by_head = op("Concat", counts, self._constant([self._heads, self._size]), axis=0)
@@ -101,7 +103,8 @@ class _Graph:
     def decoder(self) -> bytes:
         """One step for each prompt. It attends to the shared states, and to the prompt's own."""
         op, x = self._op, "x"
-        inputs = ["x", "bias", "mask", "shared", "shared_turned", "own", "own_turned"]
+        self._choose_levels()
+        inputs = ["x", "levels", "bias", "mask", "shared", "shared_turned", "own", "own_turned"]
         outputs = ["logits", "hidden"]
         for n in range(self._layers):
             layer = f"decoder.block.{n}.layer."
@@ -125,6 +128,13 @@ class _Graph:
         hidden = op("Identity", self._norm("decoder.final_", x), name="hidden")
         op("Identity", self._linear(self._round(hidden), "lm_head"), name="logits")
         return self._finish(inputs, outputs)
+
+    def probe(self) -> bytes:
+        """Adds up 64 products of 255 and 127. Without VNNI, x86 clips each pair at 16 bits."""
+        rows = self._op("QuantizeLinear", "x", self._float(1), self._constant(np.uint8(0)))
+        weights, one = self._constant(np.full((64, 16), 127, np.int8)), self._float(1)
+        self._op("MatMulIntegerToFloat", rows, weights, one, one, name="sums")
+        return self._finish(["x"], ["sums"])
 
     @property
     def _inner(self) -> int:
@@ -189,15 +199,22 @@ class _Graph:
         weight = self._stored(self._read(f"{name}layer_norm.weight"))
         return self._op("SimplifiedLayerNormalization", x, weight, axis=-1, epsilon=self._epsilon)
 
+    def _choose_levels(self) -> None:
+        """The input "levels" is 127, or 63 on a processor that would clip."""
+        self._op("Reciprocal", "levels", name="step")
+        self._op(
+            "Cast", self._op("Add", "levels", self._float(1)), to=TensorProto.UINT8, name="middle"
+        )
+
     def _round(self, x: str) -> tuple[str, str]:
-        """Rows as bytes about 128, and the scale of each."""
+        """Rows as bytes about the middle, and the scale of each."""
         op = self._op
         rotation = self._constant(_ROTATION.astype(np.float32))
         x = op("Reshape", op("MatMul", self._reshape(x, -1, _SPREAD), rotation), op("Shape", x))
         largest = op("ReduceMax", op("Abs", x), self._constant([1]))
-        scale = op("Add", op("Mul", largest, self._float(1 / 127)), self._float(1e-20))
+        scale = op("Add", op("Mul", largest, "step"), self._float(1e-20))
         x = op("Mul", x, op("Reciprocal", scale))
-        return op("QuantizeLinear", x, self._float(1), self._constant(np.uint8(128))), scale
+        return op("QuantizeLinear", x, self._float(1), "middle"), scale
 
     def _linear(self, rows: tuple[str, str], name: str, turned: bool = False) -> str:
         values, scale = rows
@@ -207,8 +224,9 @@ class _Graph:
         steps = np.maximum(abs(weights).max(1), 1e-20) / 127
         whole = self._stored(np.rint(weights / steps[:, None]).T.astype(np.int8))
         scales = self._float(1), self._stored(steps.astype(np.float32))
-        middle = self._constant(np.uint8(128))
-        return self._op("Mul", self._op("MatMulIntegerToFloat", values, whole, *scales, middle), scale)
+        return self._op(
+            "Mul", self._op("MatMulIntegerToFloat", values, whole, *scales, "middle"), scale
+        )
 
     def _reshape(self, x: str, *shape: int) -> str:
         return self._op("Reshape", x, self._constant(shape))
@@ -253,5 +271,7 @@ class _Graph:
         )
         graph = helper.make_graph(self._nodes, "t5", next(ends), next(ends), self._tensors)
         versions = [helper.make_opsetid("", 20), helper.make_opsetid(_MICROSOFT, 1)]
-        model: bytes = helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString()
+        model: bytes = helper.make_model(
+            graph, opset_imports=versions, ir_version=9
+        ).SerializeToString()
         return model

@@ -9,7 +9,7 @@ from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -50,13 +50,19 @@ class Network:
                 _session(archive.read(f"{stack}.onnx"), path, threads)
                 for stack in ("encoder", "decoder")
             )
+            probe = _session(archive.read("probe.onnx"), path, 1)
+        (sums,) = probe.run(None, {"x": np.full((4, 64), 255, np.float32)})
+        self.levels = np.array(127 if (sums == 64 * 255 * 127).all() else 63, np.float32)
+        """The steps of an activation on each side of zero. With 63, no sum can be clipped."""
         self._tables: dict[str, NDArray[Any]] = {
             name: np.memmap(path, table["dtype"], "r", table["offset"], tuple(table["shape"]))
             for name, table in description["tables"].items()
         }
         config = description["config"]
         self._width, self._heads, self._size = (config[k] for k in ("d_model", "num_heads", "d_kv"))
-        self._kept = [f"{kind}{n}" for n in range(config["num_layers"]) for kind in ("keys", "values")]
+        self._kept = [
+            f"{kind}{n}" for n in range(config["num_layers"]) for kind in ("keys", "values")
+        ]
         empty = np.zeros((self._heads, 1, 0, self._size), np.float32)
         self.nothing = Encoded(
             np.zeros((0, self._width), np.float32), {f"shared_{name}": empty for name in self._kept}
@@ -71,7 +77,7 @@ class Network:
 
     def read(self, shared: Encoded, questions: Sequence[Tokens]) -> list[tuple[Floats, Floats]]:
         """For each question, the logits of its answer's first token and the hidden state there."""
-        replies = {}
+        replies: dict[int, tuple[Floats, Floats]] = {}
         for length, numbers in _batches([tokens.shape[1] for tokens in questions]):
             batch = [questions[number] for number in numbers]
             own = self._encode(shared, batch, length)[0].reshape(len(batch), length, -1)
@@ -105,7 +111,9 @@ class Network:
         self, shared: Encoded, batch: Sequence[Tokens], length: int, more: Sequence[str] = ()
     ) -> list[Floats]:
         before, table = len(shared.states), self._tables["embeddings"]
-        biases = self._tables["encoder"].T[:, encoder_buckets(np.arange(1 - before - length, length))]
+        biases = self._tables["encoder"].T[
+            :, encoder_buckets(np.arange(1 - before - length, length))
+        ]
         rows = sliding_window_view(np.ascontiguousarray(biases), before + length, axis=1)[:, ::-1]
         x = np.zeros((len(batch), length, self._width), np.float32)
         bias = np.empty((self._heads, len(batch), length, before + length), np.float32)
@@ -113,12 +121,19 @@ class Network:
             x[number, : len(ids)] = table[ids].astype(np.float32) + table[FIRST_ROLE + roles]
             bias[:, number] = rows
             bias[:, number, :, before + len(ids) :] = _HIDDEN
-        feed = {"x": x.reshape(-1, self._width), "bias": bias, **shared.attention}
+        feed = {
+            "x": x.reshape(-1, self._width),
+            "levels": self.levels,
+            "bias": bias,
+            **shared.attention,
+        }
         return list(self._encoder.run(["states", *more], feed))
 
     def _memory(self, shared: Encoded, own: Floats, lengths: Sequence[int]) -> dict[str, Floats]:
         before = len(shared.states)
-        filled = np.arange(before + own.shape[1])[:, None] < before + np.array(lengths)[:, None, None]
+        filled = (
+            np.arange(before + own.shape[1])[:, None] < before + np.array(lengths)[:, None, None]
+        )
         return {
             "shared": shared.states,
             "shared_turned": np.ascontiguousarray(shared.states.T),
@@ -136,6 +151,7 @@ class Network:
         feed = {
             "x": self._tables["embeddings"][tokens].astype(np.float32),
             "bias": np.ascontiguousarray(self._tables["decoder"].T[:, None, buckets]),
+            "levels": self.levels,
             **memory,
             **{f"earlier_{name}": kept for name, kept in zip(self._kept, earlier, strict=True)},
         }

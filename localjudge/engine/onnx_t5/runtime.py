@@ -36,12 +36,16 @@ class Runtime:
         self._network = network
         self.vocabulary = network.vocabulary
 
-    def read_apart(self, shared: Spans, questions: Sequence[Question], features: bool) -> list[Reply]:
+    def read_apart(
+        self, shared: Spans, questions: Sequence[Question], features: bool
+    ) -> list[Reply]:
         """Read the shared part once. It does not see the questions."""
         encoded = worker.run(partial(self._network.encode, self.vocabulary.encode(shared)))
         return self._read(encoded, None, questions, features)
 
-    def read_jointly(self, shared: Spans, questions: Sequence[Question], features: bool) -> list[Reply]:
+    def read_jointly(
+        self, shared: Spans, questions: Sequence[Question], features: bool
+    ) -> list[Reply]:
         """Read the shared part anew for each question, which is slower and a little better."""
         return self._read(self._network.nothing, shared, questions, features)
 
@@ -68,7 +72,9 @@ class Runtime:
                 if not np.isfinite(own).all():
                     raise ModelError("The model's logits are not finite. Pull the model again.")
                 own = own.astype(np.float64) - np.logaddexp.reduce(own.astype(np.float64))
-                replies.append(Reply(tuple(own.tolist()), tuple(hidden.tolist()) if features else ()))
+                replies.append(
+                    Reply(tuple(own.tolist()), tuple(hidden.tolist()) if features else ())
+                )
         return replies
 
 

@@ -14,7 +14,13 @@ from localjudge.engine.threads import thread_count
 from localjudge.readout import Memo, ModelSetup, even_odds
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.context import Context
-from localjudge.readout.conditions.plan import BY_CLAIMS, CONTEXTS, Condition, line_prompts, read_plan
+from localjudge.readout.conditions.plan import (
+    BY_CLAIMS,
+    CONTEXTS,
+    Condition,
+    line_prompts,
+    read_plan,
+)
 from localjudge.readout.conditions.session import Session
 from localjudge.readout.conditions.yes_no import Criterion, YesNoReader
 from localjudge.readout.injection import find_injection
@@ -52,13 +58,17 @@ class ConditionsReadout:
             reader = Reader(self._runtime, state, self._setup.memo, features=features)
             for answer in reader.read(questions[at : at + _TOGETHER]):
                 ignored = ("This model runs on the CPU, so gpu_layers has no effect.",)
-                yield replace(answer, warnings=answer.warnings + ignored * bool(self._setup.gpu_layers))
+                yield replace(
+                    answer, warnings=answer.warnings + ignored * bool(self._setup.gpu_layers)
+                )
 
 
 class Reader:
     """Reads questions about one state. An answer never depends on the other questions asked."""
 
-    def __init__(self, runtime: Runtime, state: State, memo: Memo, *, features: bool = False) -> None:
+    def __init__(
+        self, runtime: Runtime, state: State, memo: Memo, *, features: bool = False
+    ) -> None:
         self._runtime, self._state, self._memo = runtime, state, memo
         self._session = Session(runtime, features=features)
         self._context = Context(state, self._session)
@@ -73,10 +83,14 @@ class Reader:
             # An error is left for its own question, so that those before it are still answered.
             with suppress(JudgeError):
                 reader = self._yes_no(self._text)
-                self._session.prepare([p for c in criteria.values() for p in reader.first_prompts(c)])
+                self._session.prepare(
+                    [p for c in criteria.values() for p in reader.first_prompts(c)]
+                )
         for question in questions:
             self._session.settle()
-            yield self._answer(question, criteria[question] if isinstance(question, YesNo) else None)
+            yield self._answer(
+                question, criteria[question] if isinstance(question, YesNo) else None
+            )
 
     def _plans(self, criteria: Sequence[str]) -> dict[str, tuple[Condition, ...]]:
         """Each criterion's conditions. What the model wrote is kept, since writing is slow."""
@@ -141,7 +155,10 @@ class Reader:
         if warning := routes.beyond_the_model(words):
             session.warn(warning)
         needs = [name for name in lettered_context(words, shown) if self._context.has(name)]
-        words, shown = session.spell(words), [session.readable(s, "an option or level") for s in shown]
+        words, shown = (
+            session.spell(words),
+            [session.readable(s, "an option or level") for s in shown],
+        )
 
         def logits(part: str) -> tuple[float, ...]:
             view = self._context.view(part, needs, words)
@@ -149,7 +166,9 @@ class Reader:
             def ask(options: Sequence[str]) -> tuple[float, ...]:
                 return session.joint((view, prompts.lettered(words, options)))
 
-            return ask(shown) if isinstance(question, Score) else tournament(shown, session.count, ask)
+            return (
+                ask(shown) if isinstance(question, Score) else tournament(shown, session.count, ask)
+            )
 
         parts = self._yes_no(text).parts_of_text(needs)
         found, why = pool_options(parts, logits) if len(parts) > 1 else (logits(parts[0]), None)
@@ -174,7 +193,9 @@ def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Crit
     needed = tuple(name for name in CONTEXTS if any(name in c.context for c in conditions))
     whole = Condition("must", words, needed if conditions else named or (), line=words)
     if not conditions:
-        return Criterion((replace(whole, context=CONTEXTS if named is None else named),), None, *_sides(question))
+        return Criterion(
+            (replace(whole, context=CONTEXTS if named is None else named),), None, *_sides(question)
+        )
     if question.yes is not None or question.no is not None:
         (only,) = conditions if len(conditions) == 1 else (whole,)
         yes, no = _sides(question)

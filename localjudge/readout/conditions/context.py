@@ -1,4 +1,4 @@
-"""What a prompt shows beside a text: the context that is needed, or of a long one what bears on it."""
+"""What a prompt shows beside a text: the context that it needs, or the parts that bear on it."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -70,7 +70,7 @@ class Context:
             given = self.documents("given")
             if count("\n".join(given + [d for each in shown.values() for d in each])) <= room:
                 shown["given"] = given
-        sections = {}
+        sections: dict[str, str] = {}
         for name in sorted(shown, key=lambda name: (count("\n".join(shown[name])), name)):
             share = room // (len(shown) - len(sections))
             sections[name] = self._select(name, shown[name], share, text, question)
@@ -105,7 +105,9 @@ class Context:
         scan = [(prompts.shared(passage), prompts.bears_on(question)) for passage in index.passages]
         self._session.prepare(scan)
         needed = sorted(range(len(scan)), key=lambda n: -self._session.first(scan[n])[0])
-        ranked = [n for pair in zip(needed, index.rank(f"{question} {text}"), strict=True) for n in pair]
+        ranked = [
+            n for pair in zip(needed, index.rank(f"{question} {text}"), strict=True) for n in pair
+        ]
         last = [len(scan) - 1] if name == "given" else []
         return self.fill(index.passages, last + ranked, room)
 

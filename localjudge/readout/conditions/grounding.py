@@ -106,7 +106,9 @@ class Grounding:
             made = readings
         worst = min(made, key=lambda reading: reading.sound).statement.sentence
         explanation = f"The sentence {how}: {worst!r}"
-        return yes_no_answer(raw, explanation=explanation, sentence=worst, claims=self._claims(made))
+        return yes_no_answer(
+            raw, explanation=explanation, sentence=worst, claims=self._claims(made)
+        )
 
     def _read(self, asked: Sequence[tuple[Statement, Sequence[str]]]) -> list[_Reading]:
         """Each statement against its documents. A very long one is as sound as its worst piece."""

@@ -24,8 +24,8 @@ _NUMBERS = {
     word: number
     for number, words in [
         *enumerate(
-            """zero one|single|an?|once two|twice|pair|couple three four five six seven eight nine ten
-            eleven twelve|dozen thirteen fourteen fifteen sixteen seventeen eighteen
+            """zero one|single|an?|once two|twice|pair|couple three four five six seven eight nine
+            ten eleven twelve|dozen thirteen fourteen fifteen sixteen seventeen eighteen
             nineteen""".split()
         ),
         *zip(

@@ -61,10 +61,6 @@ class Session(Speller):
         """The length of a part of a prompt in tokens."""
         return 1 + sum(self.count(words) for _, words in spans)
 
-    def forget(self) -> None:
-        """Free the replies so far."""
-        self._replies = {}
-
     def settle(self) -> tuple[int, tuple[float, ...], tuple[str, ...]]:
         """The tokens, mean features and warnings since the last call, as if nothing were kept."""
         used, self._used = self._used, {}

@@ -86,7 +86,9 @@ def _cells(line: str) -> list[str]:
 def _row(columns: list[str], line: str) -> str:
     cells = _cells(line)
     names = columns + [""] * len(cells)
-    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False))
+    return "; ".join(
+        f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False)
+    )
 
 
 def _cited(words: str) -> tuple[int, ...]:

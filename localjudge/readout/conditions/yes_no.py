@@ -8,7 +8,14 @@ from localjudge.readout import by_rule, cannot_tell
 from localjudge.readout.conditions import exact, prompts
 from localjudge.readout.conditions.context import Context
 from localjudge.readout.conditions.grounding import Grounding
-from localjudge.readout.conditions.plan import BY_CLAIMS, CITATIONS, CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.conditions.plan import (
+    BY_CLAIMS,
+    CITATIONS,
+    CONTEXTS,
+    CONTRADICTS,
+    GROUNDED,
+    Condition,
+)
 from localjudge.readout.conditions.session import Prompt, Session, all_of, any_of
 from localjudge.readout.language import read_language
 from localjudge.readout.passages import windows
@@ -129,22 +136,21 @@ class YesNoReader:
         return cannot_tell(warning) if warning else None
 
     def _lacks_context(self, condition: Condition) -> YesNoAnswer | None:
-        has, line = self.context.has, condition.line
-        if "reference" in condition.context and not (has("reference") or has("sources")):
-            if routes.names_reference(line) and not (has("given") and "reference" not in line):
-                return cannot_tell(
-                    "The criterion is about a reference, and none was given. Pass it with "
-                    "against(...) or reference=...."
-                )
-        elif condition.check in BY_CLAIMS and self._evidence(condition) is None:
-            if condition.check == CITATIONS or routes.cannot_do_without_sources(_parsed(line)):
-                return cannot_tell(_NO_SOURCES)
-        elif condition.check == CONTRADICTS and has("sources") and is_blank(self.state.sources):
+        """Even odds, where the criterion's own words name something that is not there."""
+        has, line, check = self.context.has, condition.line, condition.check
+        if "reference" in condition.context and routes.names_reference(line):
+            return None if has("reference") or has("sources") else cannot_tell(_NO_REFERENCE)
+        if check in BY_CLAIMS and self._evidence(condition) is None:
+            needed = check == CITATIONS or routes.cannot_do_without_sources(_parsed(line))
+            return cannot_tell(_NO_SOURCES) if needed else None
+        if (
+            check == CONTRADICTS
+            and has("sources")
+            and not "".join(self.state.sources or ()).strip()
+        ):
             return cannot_tell("The sources are empty, so there is nothing to compare with.")
-        elif "sources" in condition.context and routes.names_sources(line):
-            if not (has("sources") or has("given") or has("reference")):
-                return cannot_tell(_NO_SOURCES)
-        return None
+        named = "sources" in condition.context and routes.names_sources(line)
+        return cannot_tell(_NO_SOURCES) if named and not any(map(has, CONTEXTS)) else None
 
     def _evidence(self, condition: Condition) -> Grounding | None:
         """What claims are held against: the sources, or else what stands in for them."""
@@ -181,9 +187,15 @@ class YesNoReader:
             self.session.readable(side, "the question's descriptions")
             for side in (criterion.yes, criterion.no)
         )
-        return self.context.view(text, self._needs(condition), words), prompts.yes_no(words, yes, no)
+        return self.context.view(text, self._needs(condition), words), prompts.yes_no(
+            words, yes, no
+        )
 
 
+_NO_REFERENCE = (
+    "The criterion is about a reference, and none was given. Pass it with against(...) or "
+    "reference=."
+)
 _NO_SOURCES = (
     "The criterion is about sources, and none were given. Pass them with based_on(...) or "
     "sources=[...]."

@@ -133,5 +133,7 @@ class Adapter:
             return weights
         # In float32 the sums would round as each machine's BLAS orders them.
         a, b = (self._arrays[f"{tensor}.{half}"].astype(np.float64) for half in "AB")
-        merged: Weights = weights + (b * self._arrays.get(f"{tensor}.scale", 1) @ a).astype(np.float32)
+        merged: Weights = weights + (b * self._arrays.get(f"{tensor}.scale", 1) @ a).astype(
+            np.float32
+        )
         return merged
