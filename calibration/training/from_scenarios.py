@@ -33,7 +33,7 @@ class FromScenarios:
         self._fillers = [MARK.sub("", other.texts[0]) for other in others if other.texts]
 
     def add(self, scenario: Scenario, task: str = "", joint: float = 1.0) -> None:
-        """Every kind of example. ``joint`` is the share of conditions that are also read jointly."""
+        """Every kind of example. ``joint`` is the share that is also read jointly."""
         task = task or "scenario"
         texts = [prompts.show_text(MARK.sub("", text)) for text in scenario.texts]
         rubrics = [replace(r, parts=[*map(_checked, r.parts)]) for r in scenario.rubrics]

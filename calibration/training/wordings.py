@@ -53,7 +53,8 @@ _GENERAL = {
         the sources|says nothing that conflicts with the documents|never contradicts the context
         |contains no statement at odds with the sources|Nothing in it contradicts the passages""",
     Condition("must", "contradicts the sources", ("sources",), CONTRADICTS): """contradicts the
-        sources|conflicts with the retrieved context|says something that the documents contradict""",
+        sources|conflicts with the retrieved context
+        |says something that the documents contradict""",
     Condition("must", "cites the right source for each claim", ("sources",), CITATIONS): """cites
         the right source for each claim|cites its sources correctly|has accurate citations
         |Each citation supports the sentence it is attached to
