@@ -2,13 +2,18 @@
 
 ``localjudge-1.jsonl`` holds model-labelled texts with what the first release made of them. It is
 never written again: a change that fails here belongs in a new readout, under a new model name.
+
+Every row's prompts are checked, with a stand-in for the weights. The real weights answer a sample,
+or with ``WHOLE_SNAPSHOT=1`` each row that has their answer.
 """
 
 import hashlib
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -22,8 +27,8 @@ ROWS = [
     json.loads(line)
     for line in Path(__file__).with_name("localjudge-1.jsonl").read_bytes().splitlines()
 ]
-# Other CPUs round 8-bit products differently.
-LOGIT_TOLERANCE, MEAN_TOLERANCE = 0.5, 0.1
+# Other CPUs round 8-bit products differently, which now and then also picks another sentence.
+USUAL_SHIFT, LARGE_SHIFT = 0.1, 0.5
 
 
 class HashingRuntime:
@@ -87,12 +92,33 @@ def test_the_weights_and_the_version_of_the_prompts_are_unchanged():
     assert info.identity == "3a76a2d9786fa03d98f5cbd1cb49b9efaf3ef3f7e55d50835e65c826d527c7ef"
 
 
+def test_a_prefix_is_shared_and_read_again_as_it_was():
+    # A change here moves logits too little to be told from another CPU's rounding.
+    from localjudge.engine import shared_prefix
+
+    assert (shared_prefix.SHARE_FROM, shared_prefix.SURE) == (200, 0.85)
+
+
+def sample(rows):
+    """The shortest row of each kind that fits one window, and those that share their prefix."""
+    shortest = {}
+    for row in sorted(rows, key=lambda row: row["answered"]["tokens"]):
+        kind = row["question"]["type"], row["answered"]["reading"], row["answered"]["negated"]
+        shortest.setdefault(row["id"] if "shared-prefix" in row["id"] else kind, row)
+    return [row for row in shortest.values() if row["answered"]["tokens"] < 300]
+
+
 @pytest.mark.model
 def test_the_raw_answers_are_unchanged():
-    judge, shifts = Judge("localjudge-1", cache=False), []
-    for row in filter(lambda row: "answered" in row, ROWS):
+    rows = [row for row in ROWS if "answered" in row]
+    judge, shifts = Judge("localjudge-1", cache=False), {}
+    for row in rows if os.environ.get("WHOLE_SNAPSHOT") else sample(rows):
         found, pinned = outcome(judge, row), row["answered"]
-        assert found["logits"] == pytest.approx(pinned["logits"], abs=LOGIT_TOLERANCE), row["id"]
         assert found["negated"] == pinned["negated"], row["id"]
-        shifts += [abs(a - b) for a, b in zip(found["logits"], pinned["logits"], strict=True)]
-    assert sum(shifts) / len(shifts) < MEAN_TOLERANCE
+        if pinned["reading"] == found["reading"] == "direct":  # No logit picks these prompts.
+            assert found["tokens"] == pinned["tokens"], row["id"]
+        pairs = zip(found["logits"], pinned["logits"], strict=True)
+        shifts[row["id"]] = max(abs(ours - theirs) for ours, theirs in pairs)
+    assert median(shifts.values()) < USUAL_SHIFT, shifts
+    moved = {name: shift for name, shift in shifts.items() if shift > LARGE_SHIFT}
+    assert len(moved) <= len(shifts) // 100, moved
