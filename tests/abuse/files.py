@@ -46,7 +46,7 @@ from localjudge.suites.reading import Request, SuiteCase, read_suite
 from localjudge.suites.running import judge_case
 from localjudge.testing import ScriptedModel
 from localjudge.values.answers import RawLogits
-from localjudge.values.errors import JudgeError
+from localjudge.values.errors import JudgeError, UnreadableInputError
 
 RAW_WORDS = re.compile(
     r"object has no attribute|not supported between|must be real number|unhashable|argument must"
@@ -277,7 +277,9 @@ JSON_KINDS = {
     "recording": Kind("mine.json", recording, use_recording, RecordingError),
     "report": Kind("mine.json", report, use_report),
     "questions": Kind("mine.json", {k: q.to_dict() for k, q in QUESTIONS.items()}, use_questions),
-    "conversation": Kind("mine.json", TURNS, use_conversation, (ValueError, TypeError)),
+    "conversation": Kind(
+        "mine.json", TURNS, use_conversation, (ValueError, TypeError, UnreadableInputError)
+    ),
     "labels": Kind("mine.json", ROWS, read_labels),
     "manifest": Kind("mine.tar", MANIFEST, import_model, ModelError, bundle),
 }
