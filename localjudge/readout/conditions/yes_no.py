@@ -73,7 +73,8 @@ class YesNoReader:
             raw, sign = raw_logits(answers[0]), -1 if conditions[0].sign == "never" else 1
             if whole is not None and not (raw.certain or raw_logits(whole).certain):
                 raw = replace(raw, logits=(_mixed(raw.logits[0], sign * _odds(whole)),))
-            return replace(answers[0], raw=replace(raw, negated=sign < 0))
+            raw = replace(raw, negated=sign < 0)
+            return replace(answers[0], raw=raw, probability=yes_no_answer(raw).probability)
         parts = tuple(
             Part(
                 condition.name,
