@@ -9,7 +9,7 @@ from pathlib import Path
 from calibration.rows import group_number
 from localjudge.readout.conditions.exact import COUNT
 from localjudge.readout.conditions.plan import OTHER_CHECKS
-from localjudge.readout.conditions.statements import Statement, statements
+from localjudge.readout.statements import Statement, statements
 
 FOLDER = Path(__file__).parent / "data" / "scenarios"
 FORMS = """simple several prohibition counting examples pass_fail vague checklist scale code tools

@@ -12,12 +12,12 @@ from localjudge.readout.conditions import lettered_context, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN, turns
 from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, Condition
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
-from localjudge.readout.conditions.statements import statements
 from localjudge.readout.passages import Index, windows
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
 from localjudge.readout.patterns.prompts import MAX_GROUP, describe
 from localjudge.readout.render import render_inline, render_message
+from localjudge.readout.statements import statements
 from localjudge.values.questions import Choice, Score
 
 _CLAIMS = {"supported": SUPPORTED, "unsupported": UNSUPPORTED, "contradicted": CONTRADICTED}

@@ -10,7 +10,7 @@ from localjudge.engine.onnx_t5.runtime import Reply
 from localjudge.engine.onnx_t5.tokens import Role
 from localjudge.readout.conditions import Reader, exact, prompts
 from localjudge.readout.conditions.plan import read_plan
-from localjudge.readout.conditions.statements import statements
+from localjudge.readout.statements import statements
 from localjudge.values.errors import InputTooLongError, UnreadableInputError
 from localjudge.values.state import make_state
 

@@ -12,10 +12,10 @@ from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.context import PASSAGE, Context
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
 from localjudge.readout.conditions.session import Prompt, Session, all_of, any_of
-from localjudge.readout.conditions.statements import Statement, statements
 from localjudge.readout.passages import Index, pieces
 from localjudge.readout.render import render_if_json
 from localjudge.readout.session import label_odds
+from localjudge.readout.statements import Statement, statements
 from localjudge.values.answers import Claim, RawLogits, YesNoAnswer
 
 LONGEST_CLAIM = 120
