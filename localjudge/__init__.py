@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from localjudge.backends import DecisionModel
     from localjudge.calibration import Calibration
     from localjudge.judging import Judge
+    from localjudge.judging.preference import Preference
     from localjudge.values.answers import (
         Answer,
         ChoiceAnswer,
@@ -48,6 +49,7 @@ __all__ = [
     "ModelError",
     "ModelNotInstalledError",
     "Part",
+    "Preference",
     "Question",
     "Questions",
     "Score",
@@ -64,6 +66,7 @@ __all__ = [
 # project where it is installed, and those that never judge should not pay for it.
 _MODULES = {
     "judging": ("Judge",),
+    "judging.preference": ("Preference",),
     "backends": ("DecisionModel",),
     "calibration": ("Calibration",),
     "values.answers": ("Answer", "ChoiceAnswer", "Claim", "Part", "ScoreAnswer", "YesNoAnswer"),

@@ -10,6 +10,8 @@ from localjudge.judging.events import IN_CHECK
 from localjudge.judging.judge import Judge
 from localjudge.judging.results import CheckResult
 from localjudge.values.criteria import Criterion
+from localjudge.values.state import State
+from localjudge.values.verdicts import Verdict
 
 Band: TypeAlias = tuple[float, float]
 
@@ -71,15 +73,21 @@ class CriterionCheck(Check):
         turned = replace(self.criterion, expected=not self.criterion.expected)
         return replace(self, name=name, criterion=turned)
 
-    def _evaluate(self, target: Target) -> CheckResult:
-        target.text()
+    def _verdicts(
+        self, target: Target, state: State, asked: list[Criterion]
+    ) -> tuple[Verdict, ...]:
         judge, model = (self.by, None) if isinstance(self.by, Judge) else (target.judge, self.by)
         assert judge is not None
-        (verdict,) = judge.evaluate_state(
-            target.state, [self.criterion], model=model, metadata={IN_CHECK: self.name}
-        ).verdicts
+        metadata = {IN_CHECK: self.name}
+        return judge.evaluate_state(state, asked, model=model, metadata=metadata).verdicts
+
+    def _evaluate(self, target: Target) -> CheckResult:
+        target.text()
+        (verdict,) = self._verdicts(target, target.state, [self.criterion])
         result = replace(CheckResult.from_verdict(verdict), name=self.name)
-        if self.band is None or not self.band[0] <= verdict.probability <= self.band[1]:
+        if self.band is None or verdict.corrected:
+            return result
+        if not self.band[0] <= verdict.probability <= self.band[1]:
             return result
         unsure = f"P(yes) lies in the band from {self.band[0]:g} to {self.band[1]:g}."
         return replace(

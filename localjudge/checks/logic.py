@@ -51,7 +51,10 @@ def as_check(item: object) -> Check:
         return criterion(item)
     if not callable(item):
         raise TypeError(f"A check is a Check, a criterion or a function, not {item!r}.")
-    if getattr(item, "__module__", None) == "localjudge.checks.text":
+    if getattr(item, "__module__", None) in (
+        "localjudge.checks.text",
+        "localjudge.checks.retrieval",
+    ):
         raise TypeError(f"{item!r} makes a check. Call it, with its arguments.")
     return function(item)
 
@@ -86,6 +89,11 @@ def tally(results: Iterable[CheckResult]) -> str:
 def conjunction(name: str, results: Sequence[CheckResult]) -> CheckResult:
     """Results that must all pass, as one. Its status and its score are the worst among them."""
     return _combined(name, results, _DECIDES_ALL, min)
+
+
+def disjunction(name: str, results: Sequence[CheckResult]) -> CheckResult:
+    """The negation of a conjunction, from its negated results: one must pass."""
+    return _combined(name, results, _DECIDES_NOT_ALL, max)
 
 
 def _combined(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -14,7 +15,8 @@ from localjudge.checks.base import (
     check_count,
     check_timeout,
 )
-from localjudge.values.characters import composed
+from localjudge.values.characters import composed, shortened
+from localjudge.values.data import to_data
 
 _EXCERPT = 60
 _SHOWN_ERRORS = 5
@@ -85,26 +87,54 @@ def word_count(*, at_least: int | None = None, at_most: int | None = None) -> Ch
 
 
 def valid_json(schema: Any = None, *, strict: bool = False) -> Check:
-    """The text is JSON and nothing else. ``schema`` is a Pydantic model or any type it validates.
+    """The text is JSON and nothing else.
 
-    ``strict`` is Pydantic's strict mode, in which "1" is no number.
+    Args:
+        schema: A JSON Schema as a mapping, a Pydantic model, or any type that Pydantic validates.
+        strict: Pydantic's strict mode, in which "1" is no number. A JSON Schema is always so.
     """
     if schema is None:
         if strict:
             raise ValueError("strict applies to a schema. Pass one, or leave strict out.")
         return _ValidJson("is valid JSON", None, False)
+    if isinstance(schema, Mapping):
+        checked = _json_schema(schema)
+        return _ValidJson(f"is valid JSON for {checked.get('title', 'its schema')}", checked, True)
     from pydantic import PydanticUserError, TypeAdapter
 
     try:
-        if isinstance(schema, str | dict):
+        if isinstance(schema, str):
             raise TypeError
         TypeAdapter(schema)
     except (PydanticUserError, TypeError):
         raise TypeError(
-            f"A schema is a Pydantic model or a type such as list[int], not {schema!r}."
+            "A schema is a JSON Schema as a mapping, a Pydantic model or a type such as "
+            f"list[int], not {schema!r}."
         ) from None
     name = schema.__name__ if isinstance(schema, type) else schema
     return _ValidJson(f"is valid JSON for {name}", schema, strict)
+
+
+def _json_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
+    from jsonschema import SchemaError
+
+    data: Any = to_data(schema, "the schema")
+    try:
+        (validator := _validator(data)).check_schema(data)
+    except SchemaError as error:
+        raise ValueError(f"It is no JSON Schema: at {error.json_path}, {error.message}.") from None
+    if not data.keys() & validator.VALIDATORS.keys():
+        raise ValueError(
+            'The JSON Schema has no keyword such as "type" or "properties", so any JSON would fit.'
+        )
+    return dict(data)
+
+
+def _validator(schema: dict[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator
+    from jsonschema.validators import validator_for
+
+    return validator_for(schema, default=Draft202012Validator)
 
 
 def excerpt(text: str) -> str:
@@ -207,22 +237,32 @@ class _ValidJson(ExactCheck):
             return Finding(False, f"It is not JSON: {error}.{fenced}")
         except RecursionError:
             raise CheckError("The JSON is nested too deeply to read.") from None
-        return Finding(True, "It is JSON.") if self.schema is None else self._validate(text)
+        if self.schema is None:
+            return Finding(True, "It is JSON.")
+        lines = self._by_schema(text) if isinstance(self.schema, dict) else self._by_type(text)
+        if len(lines) > _SHOWN_ERRORS:
+            lines[_SHOWN_ERRORS:] = [f"and {len(lines) - _SHOWN_ERRORS:,} more"]
+        return Finding(not lines, "\n".join(lines) or "It fits the schema.")
 
-    def _validate(self, text: str) -> Finding:
+    def _by_schema(self, text: str) -> list[str]:
+        from referencing import Registry
+
+        # Without a registry of its own, the library would download what a "$ref" names.
+        validator = _validator(self.schema)(self.schema, registry=Registry())
+        errors = validator.iter_errors(json.loads(text))
+        return [f"{error.json_path}: {shortened(error.message, 200)}" for error in errors]
+
+    def _by_type(self, text: str) -> list[str]:
         from pydantic import TypeAdapter, ValidationError
 
         try:
             TypeAdapter(self.schema).validate_json(text, strict=self.strict or None)
         except ValidationError as error:
             found = error.errors()
-            lines = [f"{'.'.join(map(str, e['loc'])) or 'the value'}: {e['msg']}" for e in found]
-            if len(lines) > _SHOWN_ERRORS:
-                lines[_SHOWN_ERRORS:] = [f"and {len(lines) - _SHOWN_ERRORS:,} more"]
             if found[0]["type"] == "json_invalid":
                 raise CheckError(f"Pydantic cannot read this JSON: {found[0]['msg']}.") from None
-            return Finding(False, "\n".join(lines))
-        return Finding(True, "It fits the schema.")
+            return [f"{'.'.join(map(str, e['loc'])) or 'the value'}: {e['msg']}" for e in found]
+        return []
 
 
 def _refuse_constant(name: str) -> NoReturn:

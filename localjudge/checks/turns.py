@@ -1,6 +1,7 @@
 """Exact checks of a conversation: who took part, and which tools were called."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -20,6 +21,10 @@ from localjudge.values.messages import Message, ToolCall
 
 _SHOWN_CALLS = 8
 _SHOWN_ARGUMENTS = 200
+_ERROR = re.compile(
+    r"\s*(?:(?i:error|exception)(?::| (?:executing|invoking|calling)\b)"
+    r"|[\w.]+(?:Error|Exception)[:(]|Traceback \()"
+)
 
 
 def took_part(sender: str) -> Check:
@@ -48,6 +53,30 @@ def called_tool(
     return _CalledTool(wording, name, wanted, sender, times)
 
 
+def called_in_order(*names: str) -> Check:
+    """These tools were called in this order. Other calls may come before, between and after."""
+    if len(tools := _tools(names)) < 2:
+        raise ValueError("An order needs two tools or more. For one, use called_tool.")
+    return _CalledInOrder(f"calls {', then '.join(tools)}", tools)
+
+
+def called_only(*names: str) -> Check:
+    """No tool but these was called. None of them has to be."""
+    tools = _tools(names)
+    return _CalledOnly(f"calls no tool{' but ' * bool(tools)}{', '.join(tools)}", tools)
+
+
+def tool_failed(name: str | None = None) -> Check:
+    """A call of this tool, or of any, failed: its result is marked as an error, or is one."""
+    tool = "a tool" if name is None else check_text(name, "The name of a tool")
+    return _ToolFailed(f"a call of {tool} failed", name)
+
+
+def _tools(names: tuple[object, ...]) -> tuple[str, ...]:
+    listed = names[0] if len(names) == 1 and isinstance(names[0], list | tuple) else names
+    return tuple(check_text(name, "The name of a tool") for name in listed)
+
+
 def is_from(message: Message, sender: str | None) -> bool:
     """Whether ``sender`` is the message's name or its role, in any case. ``None`` is anyone."""
     known = (name.strip().casefold() for name in (message.name, message.role) if name)
@@ -63,6 +92,10 @@ def _messages(target: Target) -> tuple[Message, ...]:
     if not target.messages:
         raise NeitherError("The conversation has no messages.")
     return target.messages
+
+
+def _calls(target: Target) -> list[tuple[Message, ToolCall]]:
+    return [(message, call) for message in _messages(target) for call in message.tool_calls]
 
 
 @dataclass(frozen=True)
@@ -87,7 +120,7 @@ class _CalledTool(ExactCheck):
     need: ClassVar[Need] = "messages"
 
     def _find(self, target: Target) -> Finding:
-        calls = [(message, call) for message in _messages(target) for call in message.tool_calls]
+        calls = _calls(target)
         matches = [
             self._matches(call)
             for message, call in calls
@@ -108,6 +141,79 @@ class _CalledTool(ExactCheck):
         if not isinstance(passed, dict):
             return None
         return all(key in passed and _same(passed[key], v) for key, v in self.arguments.items())
+
+
+@dataclass(frozen=True)
+class _CalledInOrder(ExactCheck):
+    tools: tuple[str, ...]
+
+    need: ClassVar[Need] = "messages"
+
+    def _find(self, target: Target) -> Finding:
+        calls = _calls(target)
+        later = (call.name for _, call in calls)
+        for place, tool in enumerate(self.tools):
+            if tool not in later:
+                after = f" after {self.tools[place - 1]}" if place else ""
+                return Finding(False, f"There is no call of {tool}{after}.\n{_listed(calls)}")
+        return Finding(True, _listed(calls))
+
+
+@dataclass(frozen=True)
+class _CalledOnly(ExactCheck):
+    tools: tuple[str, ...]
+
+    need: ClassVar[Need] = "messages"
+
+    def _find(self, target: Target) -> Finding:
+        calls = _calls(target)
+        others = [(message, call) for message, call in calls if call.name not in self.tools]
+        return Finding(not others, _listed(others or calls))
+
+
+@dataclass(frozen=True)
+class _ToolFailed(ExactCheck):
+    tool: str | None
+
+    need: ClassVar[Need] = "messages"
+
+    def _find(self, target: Target) -> Finding:
+        messages = _messages(target)
+        # Where each message is checked alone, the call that it answers is among the earlier ones.
+        earlier = target.state.given if isinstance(target.state.given, tuple) else ()
+        names = {c.id: c.name for m in (*earlier, *messages) for c in m.tool_calls if c.id}
+        results = [
+            (names.get(message.tool_call_id or "") or message.name, message)
+            for message in messages
+            if message.role in ("tool", "function")
+        ]
+        results = [pair for pair in results if self.tool is None or pair[0] in (self.tool, None)]
+        failed = [(name, message) for name, message in results if _is_error(message)]
+        for name, message in failed:
+            if name or self.tool is None:
+                said = message.content[:_SHOWN_ARGUMENTS]
+                return Finding(True, f"{name or 'A tool'} failed: {said}")
+        if failed:
+            return Finding(None, "A call failed, but its result names neither a tool nor a call.")
+        calls = [call for _, call in _calls(target) if self.tool in (None, call.name)]
+        if len(calls) > len(results) and len(messages) > 1:
+            return Finding(None, "A call has no result, so it may have failed.")
+        return Finding(False, "No result is an error.")
+
+
+def _is_error(result: Message) -> bool:
+    """OpenAI's messages have no mark for an error, so applications put it in the content."""
+    try:
+        data = json.loads(result.content)
+    except (ValueError, RecursionError):
+        data = None
+    if isinstance(data, dict) and (
+        data.get("error")
+        or data.get("status") == "error"
+        or any(data.get(key) is False for key in ("ok", "success"))
+    ):
+        return True
+    return result.is_error or bool(_ERROR.match(result.content))
 
 
 def _same(found: Json, wanted: Json) -> bool:

@@ -37,6 +37,7 @@ def check(
     criteria: Required = None,
     forbidden: Forbidden = None,
     threshold: options.Threshold = None,
+    corrections: options.Corrections = None,
     judging: options.JudgeOptions,
     as_json: options.AsJson = False,
 ) -> None:
@@ -45,7 +46,7 @@ def check(
     listed += [Criterion(wording, expected=False) for wording in forbidden or ()]
     if not listed:
         raise ValueError('There are no criteria. Give at least one, as in -c "is polite".')
-    judge = judging.judge().using(threshold=threshold)
+    judge = judging.judge().using(threshold=threshold, corrections=corrections)
     judgment = judge.evaluate(criteria=listed, **inputs.read())
     if as_json:
         print_json(judgment.to_dict())

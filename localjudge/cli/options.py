@@ -36,6 +36,12 @@ CalibrationFile = Annotated[
 NoCalibration = Annotated[
     bool, typer.Option("--no-calibration", help="Give the model's raw probabilities.")
 ]
+Corrections = Annotated[
+    Path | None,
+    typer.Option(
+        "--corrections", metavar="FILE", help="Labels that overrule the judge's verdicts."
+    ),
+]
 CacheFolder = Annotated[
     Path | None, typer.Option("--cache", metavar="FOLDER", help="Keep the cache in this folder.")
 ]

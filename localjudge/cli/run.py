@@ -50,7 +50,9 @@ Reports = Annotated[
 ]
 Compare = Annotated[
     Path | None,
-    typer.Option("--compare", metavar="FILE", help="Show what flipped since this JSON report."),
+    typer.Option(
+        "--compare", metavar="FILE", help="Show flips and win rates against this JSON report."
+    ),
 ]
 NoResume = Annotated[
     bool, typer.Option("--no-resume", help="Take nothing from an earlier run that did not end.")
@@ -91,6 +93,7 @@ def run(
     reasoning: options.Reasoning = False,
     encoding: options.Encoding = None,
     threshold: options.Threshold = None,
+    corrections: options.Corrections = None,
     judging: options.JudgeOptions,
     as_json: options.AsJson = False,
 ) -> None:
@@ -101,7 +104,7 @@ def run(
     """
     from localjudge.batch import dask_executor
     from localjudge.checks import criterion
-    from localjudge.reports import Report, read_report, write_report
+    from localjudge.reports import Report, read_report, win_rates, write_report
     from localjudge.reports.formats import check_report_path
     from localjudge.reports.stored import to_json
     from localjudge.reports.text import to_text
@@ -123,7 +126,7 @@ def run(
         encoding=encoding,
         reasoning=reasoning,
     )
-    judge = judging.judge().using(threshold=threshold)
+    judge = judging.judge().using(threshold=threshold, corrections=corrections)
 
     def write(report: Report) -> None:
         for path in reports or ():
@@ -146,7 +149,11 @@ def run(
                 on_report=write,
             )
     if as_json:
-        print_json(json.loads(to_json(report, tables=False)))
+        data = json.loads(to_json(report, tables=False))
+        if earlier is not None:
+            rates = win_rates(earlier, report)
+            data["win_rates"] = {name: rate.to_dict() for name, rate in rates.items()}
+        print_json(data)
     else:
         print_text(to_text(report, earlier, most=_CASES_SHOWN).rstrip())
     status = run_status(report.cases, suite.min_pass_rate)

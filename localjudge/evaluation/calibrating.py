@@ -49,6 +49,7 @@ from localjudge.statistics import Estimate, Floats, Ints, losses
 from localjudge.values.errors import CalibrationError
 
 _ROWS_TO_TELL = 20
+_CRITERIA_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +125,34 @@ def badly_ranked(
                     + _ranking_remedy(len(alike), criterion in heads_tried)
                 )
     return notes
+
+
+def beyond_calibration(rows: Sequence[Scored], calibration: Calibration) -> list[str]:
+    """Name the criteria with mistakes that no map can mend, if the calibration mends none."""
+    if not (rows := by_type(rows).get("yes_no", [])):
+        return []
+    before, labels, _ = columns(rows)
+    p = columns([_under(calibration, row) for row in rows])[0]
+    if statistics.accuracy(p, labels) > statistics.accuracy(before, labels):
+        return []
+    yes = labels == 1
+    outranked = np.where(yes, p <= p[~yes].max(initial=-1), p >= p[yes].min(initial=2))
+    wrong = outranked & np.where(yes, p < 0.5, p > 0.5)
+    counts = Counter(row.wording for row, is_wrong in zip(rows, wrong, strict=True) if is_wrong)
+    if not counts:
+        return []
+    sizes = Counter(row.wording for row in rows)
+    lines = [
+        f"{short_line(wording)} ({count:,} of {sizes[wording]:,} wrong)"
+        for wording, count in counts.most_common(_CRITERIA_NAMED)
+    ]
+    more = [f"and {len(counts) - len(lines):,} more"] * (len(counts) > len(lines))
+    title = (
+        f"Calibration cannot mend {counted(counts.total(), 'verdict')}: the judge ranks a text "
+        "labelled no above one labelled yes, and a calibration keeps that order. To overrule just "
+        "these verdicts, use the labels as `corrections`. For new texts, reword:"
+    )
+    return [section(title, lines + more)]
 
 
 def _ranking_remedy(rows: int, head_tried: bool) -> str:
@@ -266,6 +295,7 @@ def calibrate(
         *dropped,
         *missing_heads(free, with_heads, calibration, start.previous),
         *badly_ranked(scores.rows, calibration, with_heads),
+        *beyond_calibration(scores.rows, calibration),
     ]
     return CalibrationResult(
         calibration=replace(calibration, thresholds=thresholds),

@@ -96,6 +96,8 @@ def _verdicts(batch: Iterable[Judgment | Verdict]) -> list[Verdict]:
         if not isinstance(item, Judgment | Verdict):
             raise TypeError(f"A batch holds results of judge.evaluate(), not {item!r:.60}.")
         verdicts += item.verdicts if isinstance(item, Judgment) else [item]
+    # The error rates are the judge's own, so they apply to its own verdicts.
+    verdicts = [verdict if verdict.overruled is None else verdict.overruled for verdict in verdicts]
     if not verdicts:
         raise ValueError("The batch is empty, so it has no pass rate.")
     kinds = {(_criterion(verdict), verdict.expected, verdict.threshold) for verdict in verdicts}

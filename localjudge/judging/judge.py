@@ -5,12 +5,24 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack, cast, overload
 
 from localjudge.backends.protocol import DecisionModel, ModelSpec, check_spec
 from localjudge.calibration import Calibration
 from localjudge.judging.assertion import Assertion, SoftAssertions
-from localjudge.judging.events import ErrorEvent, Listener, RequestEvent, ResultEvent, notify, warn
+from localjudge.judging.events import (
+    IN_CHECK,
+    CheckEvent,
+    ErrorEvent,
+    Listener,
+    RequestEvent,
+    ResultEvent,
+    notify,
+    warn,
+)
+from localjudge.judging.preference import Preference
+from localjudge.judging.results import CheckResult
 from localjudge.judging.route import Route
 from localjudge.judging.rules import answer_by_rule, make_verdict
 from localjudge.judging.settings import Settings, change_settings, read_settings
@@ -63,12 +75,14 @@ class Judge:
         threads: int | None = None,
         gpu_layers: int | None = None,
         listeners: Iterable[Listener] = (),
+        corrections: str | os.PathLike[str] | None = None,
     ) -> None:
         """Check the settings. The model is found and loaded on first use.
 
         What is ``None`` comes from the environment, then from ``[tool.localjudge]``.
         ``calibration=False`` gives raw probabilities. The cache is on unless it is turned off;
-        a path is the folder to keep it in.
+        a path is the folder to keep it in. ``corrections`` is a file of labels that overrule
+        the verdicts which they contradict.
         """
         settings = read_settings(
             model=model,
@@ -77,6 +91,7 @@ class Judge:
             cache=cache,
             threads=threads,
             gpu_layers=gpu_layers,
+            corrections=corrections,
         )
         self._start(settings, listeners)
 
@@ -200,6 +215,8 @@ class Judge:
                 )
                 for name, item in listed.items()
             )
+        if corrections := self._settings.corrections:
+            verdicts = tuple(map(partial(corrections.apply, state), questions.values(), verdicts))
         result = Judgment(verdicts, state, route.name, time.perf_counter() - started, description)
         notify(ResultEvent(request, result), self._listeners)
         return result
@@ -219,6 +236,37 @@ class Judge:
         if len(criteria) > 1:
             raise TypeError("probability() takes one criterion. For several, use evaluate().")
         return self.evaluate(text, criteria, given, sources, **options).verdicts[0].probability
+
+    def compare(
+        self,
+        a: object,
+        b: object,
+        criterion: str | Criterion,
+        given: object = None,
+        sources: object = None,
+        *,
+        reference: object = None,
+        reasoning: bool = False,
+        model: ModelSpec | None = None,
+    ) -> Preference:
+        """Which text meets the criterion better. Each is judged alone, so order cannot matter."""
+        if a is None or b is None:
+            raise TypeError("A text is None, so there is nothing to compare. Pass two texts.")
+        if len(criteria := read_criteria(criterion)) > 1:
+            raise TypeError("compare() takes one criterion. Write several as one rubric.")
+        states = [make_state(t, given, sources, reference, reasoning=reasoning) for t in (a, b)]
+        name = f"a is better than b: {criteria[0]}"
+        verdicts = [
+            self.evaluate_state(state, criteria, model=model, metadata={IN_CHECK: name}).verdicts[0]
+            for state in states
+        ]
+        preference = Preference(*verdicts)
+        sides = tuple(
+            replace(CheckResult.from_verdict(verdict), name=f"text {side}", state=state)
+            for side, verdict, state in zip("ab", verdicts, states, strict=True)
+        )
+        notify(CheckEvent(CheckResult(name, preference.status, preference.probability, "", sides)))
+        return preference
 
     @overload
     def ask(

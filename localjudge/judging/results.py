@@ -61,6 +61,8 @@ class CheckResult:
     claims: tuple[Claim, ...] = ()
     sentence: str | None = None
     """The sentence of the text that decided a grounding verdict."""
+    corrected: bool = False
+    """Whether a user's correction stands in place of the judge's verdict."""
     warnings: tuple[str, ...] = ()
     probabilities: Mapping[str, float] | None = None
     """For a question, the probability of each option or level."""
@@ -107,6 +109,7 @@ class CheckResult:
             parts=tuple(map(cls.from_verdict, verdict.parts)),
             any_of=verdict.any_of,
             claims=verdict.claims,
+            corrected=verdict.corrected,
             verdict=verdict,
             **{name: getattr(verdict, name) for name in _DETAILS},
         )

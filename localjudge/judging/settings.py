@@ -11,6 +11,7 @@ from localjudge import hooks
 from localjudge.backends.protocol import DecisionModel, check_spec
 from localjudge.calibration import Calibration
 from localjudge.engine.threads import MAX_THREADS
+from localjudge.judging.corrections import Corrections, read_corrections
 from localjudge.values.criteria import check_threshold
 from localjudge.values.files import expanded
 
@@ -32,6 +33,7 @@ class Settings:
     cache: Path | bool = True
     threads: int | None = None
     gpu_layers: int = 0
+    corrections: Corrections | None = None
 
 
 def read_settings(**arguments: object) -> Settings:
@@ -93,7 +95,7 @@ def _read_table(table: object, folder: Path) -> dict[str, Any]:
 def settings_at(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """Validate settings whose relative paths start at ``folder``."""
     values = dict(settings)
-    for name in ("calibration", "cache"):
+    for name in ("calibration", "cache", "corrections"):
         if isinstance(values.get(name), str) and values[name].strip():
             values[name] = folder / expanded(values[name])
     model = values.get("model")
@@ -121,6 +123,12 @@ def _calibration(value: object) -> Calibration | Path | bool:
     return _path(value, "calibration is a file, a Calibration, or False for none")
 
 
+def _corrections(value: object) -> Corrections:
+    if isinstance(value, Corrections):
+        return value
+    return read_corrections(_path(value, "corrections is a file of labels"))
+
+
 def _cache(value: object) -> Path | bool:
     return value if isinstance(value, bool) else _path(value, "cache is True, False or a folder")
 
@@ -141,6 +149,7 @@ _CHECKS: dict[str, Callable[[object], object]] = {
     "threshold": check_threshold,
     "calibration": _calibration,
     "cache": _cache,
+    "corrections": _corrections,
     "threads": _count("threads", 1, MAX_THREADS),
     "gpu_layers": _count("gpu_layers", -1, 2**31 - 1),
 }

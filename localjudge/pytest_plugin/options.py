@@ -40,6 +40,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--judge-model", metavar="MODEL", help="The model for each judge that names none.")
     add("--judge-threshold", metavar="P", type=float, help="The probability needed to pass.")
     add("--judge-calibration", metavar="FILE", help="A calibration file, or 'none'.")
+    add("--judge-corrections", metavar="FILE", help="Labels that overrule the judge's verdicts.")
     add(
         "--judge-report",
         metavar="FILE",
@@ -87,6 +88,7 @@ def _read(given: argparse.Namespace, folder: Path) -> Options:
         "model": given.judge_model,
         "threshold": given.judge_threshold,
         "calibration": False if calibration == "none" else calibration,
+        "corrections": given.judge_corrections,
     }
     settings = _checked(
         {key: value for key, value in settings.items() if value is not None}, folder

@@ -88,7 +88,7 @@ def to_markdown(report: Report, earlier: Report | None = None) -> str:
     blocks = [
         f"## {_escaped(report.title)}: {headline(report)}",
         # Behind a tag, a note cannot start a heading or a list of its own.
-        "\n".join(f"- <span>{_escaped(fact)}</span>" for fact in facts(report)),
+        "\n".join(f"- <span>{_escaped(fact)}</span>" for fact in facts(report, earlier)),
         *(_flips(compare(earlier, report)) if earlier is not None else ()),
         *_cases(troubled(report)),
     ]

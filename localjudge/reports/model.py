@@ -1,15 +1,19 @@
 """What every report is made from: a run's cases, each with a tree of results."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from localjudge.judging.results import CheckResult, Subject
 from localjudge.values.sharing import Linker
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Judgment, Status
+
+if TYPE_CHECKING:
+    from localjudge.statistics import Estimate
 
 CaseStatus: TypeAlias = Literal["pass", "fail", "abstain", "error", "skip"]
 
@@ -17,6 +21,7 @@ _Path = tuple[tuple[str, int | None, int], ...]
 
 _link: Linker[Message] = Linker(lambda messages, start: (m.to_dict() for m in messages[start:]))
 
+ALL_CHECKS = "all checks"
 WORST_FIRST: tuple[CaseStatus, ...] = ("error", "fail", "abstain", "skip", "pass")
 
 
@@ -160,6 +165,58 @@ def compare(earlier: Report, report: Report) -> Comparison:
         tuple(flips),
         added=tuple(case.id for key, case in after.items() if key not in before),
         removed=tuple(case.id for key, case in before.items() if key not in after),
+    )
+
+
+def win_rates(earlier: Report, report: Report) -> "dict[str, Estimate]":
+    """The share of cases in which ``report`` scores higher, a tie counting half, with its interval.
+
+    There is one for each outermost check by its name, after one for "all checks", in which a
+    case goes to the run that wins more of them. A check counts only where both runs gave it a
+    score, with the same model and calibration.
+    """
+    from localjudge.statistics import Estimate, upper_bound
+
+    before = _cases(earlier)
+    wins: dict[str, list[float]] = defaultdict(list, {ALL_CHECKS: []})
+    for key, case in _cases(report).items():
+        old = dict(_checks(before[key].checks)) if key in before else {}
+        leads: dict[str, int] = defaultdict(int)
+        for path, check in _checks(case.checks):
+            if len(path) == 1 and path in old and (lead := _lead(old[path], check)) is not None:
+                leads[check.title] += lead
+        for name, lead in [(ALL_CHECKS, sum(leads.values())), *leads.items()] if leads else ():
+            wins[name].append(0.5 if lead == 0 else float(lead > 0))
+
+    def estimate(won: float, n: int) -> Estimate:
+        low, high = (upper_bound(math.ceil(k), n, 0.025) for k in (n - won, won))
+        return Estimate(won / n, 1 - low, high, n)
+
+    return {name: estimate(sum(found), len(found)) for name, found in wins.items() if found}
+
+
+def _lead(old: CheckResult, new: CheckResult) -> int | None:
+    was, now = _score(old), _score(new)
+    # What a rule or a correction decided is 0 or 1, whichever the judge.
+    judges = [
+        {
+            (c.model, c.calibration)
+            for c in check.walk()
+            if c.model and 1e-9 < (c.score or 0) < 1 - 1e-9
+        }
+        for check in (old, new)
+    ]
+    if was is None or now is None or (all(judges) and judges[0] != judges[1]):
+        return None
+    return (now > was) - (now < was)
+
+
+def _score(check: CheckResult) -> float | None:
+    if check.status not in ("pass", "fail"):
+        return None
+    # A criterion that was given a name stands alone below that name.
+    return (
+        _score(check.checks[0]) if check.score is None and len(check.checks) == 1 else check.score
     )
 
 

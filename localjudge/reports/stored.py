@@ -53,7 +53,7 @@ def to_html(report: Report, earlier: Report | None = None) -> str:
         "format": FORMAT,
         "version": VERSION,
         "created": report.created,
-        "facts": facts(report),
+        "facts": facts(report, earlier),
         "cases": [_data(case, writer, for_page=True) for case in report.cases],
         "earlier": earlier
         and {"created": earlier.created, "cases": [_outline(case) for case in earlier.cases]},

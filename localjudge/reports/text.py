@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator
 
 from localjudge.judging.message import counted, numbers, one_line, origin, result_text, state_text
 from localjudge.judging.results import CheckResult, Subject
-from localjudge.reports.model import WORST_FIRST, Case, CaseStatus, Comparison, Report, compare
+from localjudge.reports.model import (
+    WORST_FIRST,
+    Case,
+    CaseStatus,
+    Comparison,
+    Report,
+    compare,
+    win_rates,
+)
 from localjudge.values.characters import printable, shortened
 
 _NEAREST = 5
@@ -37,7 +45,7 @@ def to_text(report: Report, earlier: Report | None = None, *, most: int | None =
 
 def summary_text(report: Report, earlier: Report | None = None) -> str:
     """Counts, time, cache hits, the verdicts nearest their threshold, and what flipped."""
-    lines = [headline(report), *map(one_line, facts(report))]
+    lines = [headline(report), *map(one_line, facts(report, earlier))]
     if close := nearest(report):
         lines += ["", "Nearest their threshold:"]
     for case, check in close:
@@ -87,12 +95,14 @@ def headline(report: Report) -> str:
     return _tally("case", Counter(case.status for case in report.cases))
 
 
-def facts(report: Report) -> list[str]:
-    """The verdicts, time, cache hits and models, then the report's own notes."""
+def facts(report: Report, earlier: Report | None = None) -> list[str]:
+    """The verdicts, time, cache hits and models, the report's own notes, and its win rates."""
     checks = [check for case in report.cases for check in case.walk()]
     verdicts = Counter[CaseStatus](c.status for c in checks if c.probability is not None)
     answered = [check for check in checks if check.model is not None]
     lines = [_tally("verdict", verdicts)] if verdicts else []
+    if corrected := sum(check.corrected for check in checks):
+        lines.append(f"{counted(corrected, 'correction')} in place of the judge's verdict")
     if questions := sum(check.probabilities is not None for check in checks):
         lines.append(f"{counted(questions, 'question')} answered")
     if answered:
@@ -104,7 +114,7 @@ def facts(report: Report) -> list[str]:
         calibrations.setdefault(check.model, set()).add(check.calibration)
     for model, names in calibrations.items():
         lines.append(origin(str(model), ", ".join(sorted(filter(None, names)))))
-    return [*lines, *report.notes]
+    return [*lines, *report.notes, *(() if earlier is None else _wins(earlier, report))]
 
 
 def nearest(report: Report) -> list[tuple[Case, CheckResult]]:
@@ -125,6 +135,17 @@ def changes(comparison: Comparison) -> str:
         f"Since the earlier report: {counted(len(comparison.flips), 'case')} flipped, "
         f"{len(comparison.added):,} new, {len(comparison.removed):,} gone"
     )
+
+
+def _wins(earlier: Report, report: Report) -> list[str]:
+    """The win rate over all checks, and for each check that several cases have."""
+    rates = win_rates(earlier, report)
+    shown = [name for place, name in enumerate(rates) if not place or rates[name].n > 1]
+    return [
+        f"Win rate against the earlier report, {shortened(one_line(name), 120)}: "
+        f"{rates[name]:.0%} in {rates[name].n:,} of {counted(len(report.cases), 'case')}"
+        for name in shown[: 1 if len(rates) == 2 else None]
+    ]
 
 
 def change(before: CheckResult, after: CheckResult) -> str:

@@ -117,7 +117,7 @@ _SUITE_KEYS = (
     "version name threshold min_pass_rate workspace checks cases outputs columns reasoning anchors"
 ).split()
 _CASE_KEYS = ("id", "text", "given", "sources", "reference", "workspace", "checks")
-_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "is_error")
 
 
 def read_suite(path: Path, request: Request) -> Suite:

@@ -213,6 +213,7 @@ class Journal:
                 settings.threshold,
                 settings.project_threshold,
                 settings.gpu_layers,
+                *([settings.corrections.labels] if settings.corrections else []),
             ]
         return self._judges[model]
 

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib
 import importlib.util
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,6 +20,10 @@ from localjudge.suites.document import Node
 from localjudge.values.criteria import Criterion
 
 _CRITERION = ("threshold", "band", "by", "satisfied_when", "not_satisfied_when", "context")
+_READY = (
+    "faithful relevant matches_reference covers_reference cites_sources context_precision "
+    "context_recall"
+).split()
 # The options of each kind, besides "name". They are the keywords of the function of that name.
 KINDS: dict[str, tuple[str, ...]] = {
     "criterion": _CRITERION,
@@ -34,6 +39,11 @@ KINDS: dict[str, tuple[str, ...]] = {
     "python": ("threshold",),
     "took_part": (),
     "called_tool": ("arguments", "sender", "times"),
+    "called_in_order": (),
+    "called_only": (),
+    "tool_failed": (),
+    **dict.fromkeys(_READY, ()),
+    "repeat": ("checks", "runs", "at_least"),
     "not": (),
     "all_of": ("run_all",),
     "any_of": ("run_all",),
@@ -56,6 +66,8 @@ _TYPES: dict[str, Callable[[Node], object]] = {
     "weights": _numbers,
     "exit_status": Node.whole,
     "times": Node.whole,
+    "runs": Node.whole,
+    "at_least": Node.whole,
     "ignore_case": Node.flag,
     "strict": Node.flag,
     "run_all": Node.flag,
@@ -81,7 +93,9 @@ class CheckReader:
         """One check. A bare text is a criterion."""
         with node.blamed():
             if not isinstance(node.value, dict):
-                if (wording := node.text()).partition(":")[0] in KINDS:
+                if (wording := node.text()) in _READY:
+                    return self._make(wording, Node("true", node.where), {})
+                if wording.partition(":")[0] in KINDS:
                     raise ValueError(
                         f"{wording!r} would be read as a criterion. Write a check as "
                         "`kind: value`, without quotes and with a space after the colon."
@@ -95,7 +109,7 @@ class CheckReader:
             return check if name is None else check.named(name.text())
 
     def _option(self, key: str, node: Node) -> object:
-        if key == "satisfies":
+        if key in ("satisfies", "checks"):
             return self.read_all(node)
         if key in ("by", "to"):
             return self._model(node)
@@ -105,7 +119,29 @@ class CheckReader:
         make: Callable[..., Check] = getattr(checks, kind, checks.not_)
         if kind in _GROUPS:
             return make(self.read_all(value), **options)
+        if kind in _READY:
+            if isinstance(value.value, dict):
+                known = ("threshold", *["at_least"] * (kind == "context_precision"))
+                return make(**{key: item.number() for key, item in value.fields(known).items()})
+            if not value.flag():
+                raise ValueError(f"for the opposite, write `not: {kind}`.")
+            return make()
         match kind:
+            case "called_in_order" | "called_only":
+                return make([name.text() for name in value.items()])
+            case "tool_failed":
+                if value.plain and value.text().lower() in ("false", "no"):
+                    raise ValueError("for no failure, write `not: {tool_failed: true}`.")
+                any_tool = value.plain and value.text().lower() in ("true", "yes")
+                return make(None if any_tool else value.text())
+            case "repeat":
+                self._permit(value, f"imports {value.text()}")
+                maker = partial(_repeat, options.pop("checks", ()), options)
+                return imported_check(self.folder, value.text(), maker)
+            case "valid_json" if isinstance(value.value, dict):
+                return make(value.data(), **options)
+            case "valid_json" if value.text().endswith(".json"):
+                return make(_schema_file(self.folder / value.text()), **options)
             case "not":
                 if isinstance(value.value, list):
                     raise ValueError("`not` takes one check. For none of several, add `any_of`.")
@@ -127,8 +163,8 @@ class CheckReader:
                 return make(**options)
             case "valid_json" | "python":
                 self._permit(value, f"imports {value.text()}")
-                maker = check_or_function if kind == "python" else make
-                return imported_check(self.folder, value.text(), partial(maker, **options))
+                maker = partial(check_or_function if kind == "python" else make, **options)
+                return imported_check(self.folder, value.text(), maker)
             case "command":
                 self._permit(value, "runs a command")
                 if not isinstance(value.value, list):
@@ -147,6 +183,17 @@ class CheckReader:
     def _permit(self, node: Node, action: str) -> None:
         if not self.allow_code:
             raise node.error(f"this check {action}. If you trust the suite, pass --allow-code.")
+
+
+def _repeat(listed: list[Check], options: dict[str, int], make: Any) -> Check:
+    return checks.repeat(make, listed, **options)
+
+
+def _schema_file(path: Path) -> object:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot read the schema {path}: {error}") from error
 
 
 def _kind(node: Node) -> str:

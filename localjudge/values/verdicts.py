@@ -35,6 +35,8 @@ class Verdict:
     """Among the parts of a rubric, those with the same number are alternatives."""
     context: tuple[str, ...] | None = field(default=None, kw_only=True)
     """The context that the criterion named, or ``None`` if the judge decided."""
+    overruled: "Verdict | None" = field(default=None, kw_only=True, repr=False)
+    """The judge's own verdict, if this one is a user's correction of it."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -43,6 +45,11 @@ class Verdict:
     def passed(self) -> bool:
         """Whether the requirement is met. An abstention is never a pass."""
         return self.status == "pass"
+
+    @property
+    def corrected(self) -> bool:
+        """Whether a file of corrections gave this verdict in place of the judge's."""
+        return self.overruled is not None
 
     @property
     def satisfied(self) -> bool:
@@ -136,6 +143,8 @@ class Verdict:
         answer["claims"] = [claim.to_dict() for claim in self.claims]
         if self.any_of is not None:
             answer["any_of"] = self.any_of
+        if self.overruled is not None:
+            answer |= {"corrected": True, "overruled": self.overruled.to_dict()}
         if self.context is not None:
             answer["context"] = list(self.context)
         return {

@@ -92,7 +92,7 @@ def test_json_that_is_too_deep_to_read_is_not_called_invalid(schema, depth):
         (lambda: word_count(at_least=0), "needs a bound"),
         (lambda: word_count(at_least=5, at_most=2), "No text has"),
         (lambda: word_count(at_most=True), "whole number"),
-        (lambda: valid_json({"type": "object"}), "Pydantic model"),
+        (lambda: valid_json('{"type": "object"}'), "Pydantic model"),
         (lambda: valid_json(strict=True), "applies to a schema"),
     ],
 )

@@ -216,7 +216,7 @@ def test_a_head_that_does_not_win_is_left_out_and_named(simulated):
     ]
     result = calibrate(rows, Judge(WithFeatures(simulated())), head=True)
     assert not result.calibration.has_head(YesNo("is polite"))
-    assert result.notes == ("is polite: A head was tried, and did not win on rows left out.",)
+    assert result.notes[0] == "is polite: A head was tried, and did not win on rows left out."
 
 
 def test_a_head_gives_the_same_probability_from_a_recording(simulated, tmp_path):

@@ -1,0 +1,100 @@
+import json
+import pickle
+
+import pytest
+
+from localjudge import Criterion, Judge
+from localjudge.checks import criterion
+from localjudge.evaluation import calibrate, evaluate, pass_rate
+from localjudge.testing import ScriptedModel
+
+ROW = {"text": "Cheers!", "given": "Thanks.", "criterion": "is polite", "label": True}
+
+
+@pytest.fixture
+def corrected(tmp_path):
+    def corrected(*rows, p=0.2):
+        (path := tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return Judge(ScriptedModel(default=p), corrections=path)
+
+    return corrected
+
+
+def test_a_correction_says_so_and_keeps_the_judges_own_verdict(corrected):
+    judge = pickle.loads(pickle.dumps(corrected(ROW).using(threshold=0.99)))
+    (verdict,) = judge.evaluate("Cheers!", "is polite", "Thanks.").verdicts
+    assert (verdict.passed, verdict.corrected, verdict.overruled.probability) == (True, True, 0.2)
+    assert "labels.jsonl" in verdict.explanation
+    assert verdict.to_dict()["corrected"]
+    assert not judge.evaluate("Cheers!", Criterion("is polite", expected=False), "Thanks.")
+    assert criterion("is polite", band=(0.1, 1)).run("Cheers!", "Thanks.", judge=judge)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"text": "Cheers."},
+        {"given": None},
+        {"sources": []},
+        {"reference": "Bye."},
+        {"criteria": "is kind"},
+        {"criteria": Criterion("is polite", "It says please.")},
+    ],
+)
+def test_it_holds_for_no_other_input(other, corrected):
+    asked = {"text": "Cheers!", "given": "Thanks.", "criteria": "is polite"}
+    assert not corrected(ROW).evaluate(**asked | other)
+
+
+@pytest.mark.parametrize(("p", "is_corrected"), [(0.9, True), (0.5, True), (0.2, False)])
+def test_only_a_label_that_differs_is_a_correction(p, is_corrected, corrected):
+    judge = corrected(ROW | {"label": False}, p=p)
+    (verdict,) = judge.evaluate("Cheers!", "is polite", "Thanks.").verdicts
+    assert (verdict.status, verdict.corrected) == ("fail", is_corrected)
+
+
+def test_a_file_may_have_no_label_yet_but_no_wrong_one(corrected, tmp_path):
+    for rows in ([], [ROW | {"label": None}]):
+        assert not corrected(*rows).evaluate("Cheers!", "is polite", "Thanks.")
+    with pytest.raises(ValueError, match="contradict"):
+        corrected(ROW, ROW | {"label": False})
+    with pytest.raises(ValueError, match="maybe"):
+        corrected(ROW | {"label": "maybe"})
+    with pytest.raises(ValueError, match=r"absent\.csv"):
+        Judge(corrections=tmp_path / "absent.csv")
+
+
+def by_text(state, question):
+    return float(state.text.split()[0])
+
+
+def test_corrections_are_in_no_figure_of_the_judge(corrected):
+    rows = [
+        {"text": f"{p} {n}", "criterion": "is polite", "label": (p == 0.9) != (n < 4)}
+        for p in (0.9, 0.1)
+        for n in range(40)
+    ]
+    judge = corrected(*rows, p=by_text)
+    measured = evaluate(judge.settings.corrections.path, judge)
+    assert measured.overall[0].accuracy.value == 0.9
+    texts = [row["text"] for row in rows[:60]]
+    batches = [
+        [one.evaluate(text, "is polite") for text in texts] for one in (judge, Judge(judge.model))
+    ]
+    assert sum(map(bool, batches[0])) == 40
+    assert pass_rate(batches[0], measured) == pass_rate(batches[1], measured)
+
+
+def test_calibrating_names_the_criteria_that_are_ranked_wrongly():
+    rows = [
+        {"text": f"{p} {n}", "criterion": f"is {word}", "label": (p == 0.9) != (word == "apt")}
+        for word in ("apt", "kind", "short", "clear", "warm")
+        for p in (0.9, 0.1)
+        for n in range(6)
+    ]
+    judge = Judge(ScriptedModel(default=by_text))
+    said = str(calibrate(rows, judge))
+    assert "reword" in said
+    assert "is apt (12 of 12 wrong)" in said
+    assert "is kind" not in said
+    assert "reword" not in str(calibrate(rows[12:], judge))
