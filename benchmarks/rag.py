@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ _OPPOSITE = re.compile(
     r"does not (match|mention)|misses|gives an answer that differs|leaves out", re.IGNORECASE
 )
 _POINT = re.compile(r'[^:"]+(?:: (.+)|"(.+)"\??)', re.DOTALL)
+_TEXTS = 3
+
+Labelled = Iterator[tuple[bool, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,12 @@ def public(check: str, rows: list[Row]) -> Iterator[Item]:
         yield Item(fields["group"], bool(row.label) != bool(_OPPOSITE.match(words)), inputs)
 
 
+@cache
+def scenarios(split: str) -> list[Scenario]:
+    """In a fixed shuffled order, so that samples nest."""
+    return sorted(all_scenarios(split), key=lambda s: group_number(f"order {s.group}"))
+
+
 def given_of(scenario: Scenario) -> Any:
     parts = re.split(r"(?m)^(System|User|Assistant|Tool): ?", scenario.given)
     turns = zip(parts[1::2], parts[2::2], strict=True)
@@ -50,24 +60,33 @@ def given_of(scenario: Scenario) -> Any:
     return messages or scenario.given or None
 
 
-def claims_of(scenario: Scenario) -> Iterator[list[tuple[str, set[int]]]]:
-    """For each text, its supported sentences with the numbers of the sources that they need."""
+def claims_of(scenario: Scenario) -> list[list[tuple[str, set[int]]]]:
+    """For a few texts, the supported sentences with the numbers of the sources that they need."""
+    found = []
     for text in scenario.texts:
-        yield [
+        claims = [
             (statement.words, {*map(int, mark.split(","))})
             for statement, mark in marked_statements(text)
             if mark[0].isdigit() and statement.sentence not in scenario.doubted
         ]
+        found += [claims] if claims and claims not in found else []
+    return found[:_TEXTS]
 
 
-def relevant(scenario: Scenario, chance: random.Random) -> Iterator[tuple[bool, dict[str, Any]]]:
-    for ask in scenario.asks:
-        for text, label in zip(scenario.texts, ask.labels, strict=True):
-            if ask.words == "=relevant" and label != "?":
-                yield label == "y", {"text": MARK.sub("", text)}
+def replies(scenario: Scenario, label: str) -> list[str]:
+    labels = next((ask.labels for ask in scenario.asks if ask.words == "=relevant"), "")
+    return [MARK.sub("", t) for t, own in zip(scenario.texts, labels, strict=False) if own == label]
 
 
-def faithful(scenario: Scenario, chance: random.Random) -> Iterator[tuple[bool, dict[str, Any]]]:
+def relevant(scenario: Scenario, chance: random.Random) -> Labelled:
+    """Few texts are labelled irrelevant, so replies to other questions make up the number."""
+    good, bad = replies(scenario, "y")[:_TEXTS], replies(scenario, "n")
+    others = [s for s in scenarios(scenario.split) if s is not scenario and replies(s, "y")]
+    bad += [replies(s, "y")[0] for s in chance.sample(others, max(0, len(good) - len(bad)))]
+    yield from ((text in good, {"text": text}) for text in good + bad)
+
+
+def faithful(scenario: Scenario, chance: random.Random) -> Labelled:
     for text in scenario.texts:
         marked = marked_statements(text)
         if marked and not any(each.sentence in scenario.doubted for each, _ in marked):
@@ -75,25 +94,21 @@ def faithful(scenario: Scenario, chance: random.Random) -> Iterator[tuple[bool, 
             yield good, {"text": MARK.sub("", text), "sources": scenario.sources}
 
 
-def cites_sources(
-    scenario: Scenario, chance: random.Random
-) -> Iterator[tuple[bool, dict[str, Any]]]:
+def cites_sources(scenario: Scenario, chance: random.Random) -> Labelled:
     """Supported sentences with their true marks, and with one mark moved to another source."""
-    claims, numbers = max(claims_of(scenario), key=len, default=[]), len(scenario.sources)
-    moved = [at for at, (_, needed) in enumerate(claims) if len(needed) < numbers]
-    if not moved or any(re.match(r"\[\d+\]", source) for source in scenario.sources):
+    if any(re.match(r"\[\d+\]", source) for source in scenario.sources):
         return
-    at = chance.choice(moved)
-    other = chance.choice([n for n in range(1, numbers + 1) if n not in claims[at][1]])
-    wrong = [*claims[:at], (claims[at][0], {other}), *claims[at + 1 :]]
-    for good, cited in ((True, claims), (False, wrong)):
-        lines = [f"{words} {''.join(f'[{n}]' for n in sorted(ns))}" for words, ns in cited]
-        yield good, {"text": "\n".join(lines), "sources": scenario.sources}
+    numbers = {*range(1, len(scenario.sources) + 1)}
+    for claims in claims_of(scenario):
+        if movable := [at for at, (_, needed) in enumerate(claims) if needed != numbers]:
+            words, needed = claims[at := chance.choice(movable)]
+            moved = words, {chance.choice(sorted(numbers - needed))}
+            for good, cited in ((True, claims), (False, [*claims[:at], moved, *claims[at + 1 :]])):
+                lines = [f"{said} {''.join(f'[{n}]' for n in sorted(ns))}" for said, ns in cited]
+                yield good, {"text": "\n".join(lines), "sources": scenario.sources}
 
 
-def context_precision(
-    scenario: Scenario, chance: random.Random
-) -> Iterator[tuple[bool, dict[str, Any]]]:
+def context_precision(scenario: Scenario, chance: random.Random) -> Labelled:
     """The useful passages first, and then with a useless one moved above one of them."""
     useless = [scenario.sources[at] for at in scenario.useless]
     useful = [source for source in scenario.sources if source not in useless]
@@ -103,12 +118,9 @@ def context_precision(
         yield False, {"sources": [*useful[:at], useless[0], *useful[at:], *useless[1:]]}
 
 
-def context_recall(
-    scenario: Scenario, chance: random.Random
-) -> Iterator[tuple[bool, dict[str, Any]]]:
+def context_recall(scenario: Scenario, chance: random.Random) -> Labelled:
     """Supported sentences as the reference, with all passages and with a needed one removed."""
-    claims = max(claims_of(scenario), key=len, default=[])
-    if claims and len(scenario.sources) > 1:
+    for claims in claims_of(scenario) if len(scenario.sources) > 1 else ():
         gone = chance.choice(sorted(set().union(*(needed for _, needed in claims))))
         kept = [source for n, source in enumerate(scenario.sources, 1) if n != gone]
         for good, sources in ((True, scenario.sources), (False, kept)):
@@ -127,7 +139,7 @@ PUBLIC = {
 
 
 def derived(check: str, split: str) -> Iterator[Item]:
-    for scenario in sorted(all_scenarios(split), key=lambda s: group_number(f"order {s.group}")):
+    for scenario in scenarios(split):
         for good, inputs in DERIVED[check](scenario, random.Random(scenario.group)):
             yield Item(scenario.group, good, inputs | {"given": given_of(scenario)})
 
