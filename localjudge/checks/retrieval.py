@@ -32,6 +32,8 @@ _INPUTS = {
     "reference": "an expected answer as `reference`",
 }
 _OWN_NUMBER = re.compile(r"\s*\[(\d{1,3})\]")
+_NO_CLAIM = "The text makes no claim"
+"""Such a text passes for supported, whatever was retrieved."""
 _BARE = 2
 """Words. So short a point, such as "Yes" or "In 1999", means something only beside the question."""
 
@@ -208,6 +210,9 @@ class _Recall(_OfPassages):
         sources, points = self._passages(target), _points(target.reference or "")
         state = State(target.reference, target.state.given, sources)
         whole = replace(super()._judged(replace(target, state=state)), state=state)
+        if (whole.reasoning or "").startswith(_NO_CLAIM):
+            why = "The judge finds no claim in the reference. Write it as a whole sentence."
+            return CheckResult(self.name, "abstain", None, why)
         if _is_settled(whole) or whole.sentence or len(points) == 1:
             return whole
         results = [self._supported(target, excerpt(point), point, sources) for point in points]
@@ -228,11 +233,11 @@ class _Precision(_OfPassages):
         ranks = [rank for rank, result in enumerate(results, 1) if result.passed]
         score = sum(found / rank for found, rank in enumerate(ranks, 1)) / max(len(ranks), 1)
         holds, decisive = round(score, 12) >= self.at_least, None
-        reasoning = f"Useful passages: {', '.join(map(str, ranks)) or 'none'}, of {len(results)}."
+        reasoning = f"Ranks of the useful passages: {', '.join(map(str, ranks)) or 'none'}."
         if ranks and score < 1:
             first = next(place for place, result in enumerate(results) if not result.passed)
             decisive = passages[first]
-            reasoning += f" Passage {first + 1} is not, yet ranks above one: {excerpt(decisive)}"
+            reasoning += f" Useless, yet at rank {first + 1}: {excerpt(decisive)}"
         if not self.criterion.expected:
             # A passage that only misses the threshold is not shown to be useless.
             sure = all(r.passed or 1 - (r.score or 0) >= (r.threshold or 0) for r in results)

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from localjudge import Claim, Judge, JudgeError, checks
+from localjudge import Claim, Judge, JudgeError, YesNoAnswer, checks
 from localjudge.testing import ScriptedModel
 
 QUESTION = "What does shipping cost?"
@@ -118,6 +118,12 @@ def test_recall_judges_the_reference_and_names_what_no_passage_holds(judge, mode
     result = check.run(DAYS, QUESTION, [SHOP, PRICE], reference=reference, judge=judge)
     assert (result.status, result.sentence) == ("fail", DAYS)
     assert {call.state.reference for call in model.calls} == {None}
+
+
+def test_recall_does_not_pass_a_reference_in_which_the_judge_finds_no_claim():
+    judge = Judge(ScriptedModel(default=YesNoAnswer(0.99, explanation="The text makes no claim.")))
+    result = checks.context_recall().run(None, QUESTION, [SHOP], reference="Five", judge=judge)
+    assert (result.status, "whole sentence" in result.reasoning) == ("abstain", True)
 
 
 @pytest.mark.parametrize(
