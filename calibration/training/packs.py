@@ -12,8 +12,8 @@ import numpy as np
 Term = tuple[int, int, int]
 """A question's segment, and two bit masks over the labels: those on offer, and the right ones."""
 
-_SORTED_TOGETHER = 1_500_000
-"""Tokens. Packs are batched by length within this much of the shuffled data."""
+_SORTED_TOGETHER = 120
+"""Packs are sorted by length within this many batches of the shuffled data."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,20 @@ class Packs:
             segments = np.split(file["tokens"], file["ends"][:-1], axis=1)
             return cls(packs, segments, file["labels"].tolist())
 
+    def sample(self, tokens: int, chance: random.Random) -> "Packs":
+        """About this many tokens, for a short stage. It takes at most two packs of a unit."""
+        units = [list(same) for _, same in groupby(self.packs, lambda pack: pack.unit)]
+        keys = [chance.random() / _liking(unit) for unit in units]
+        chosen: list[Pack] = []
+        for number in np.argsort(keys):
+            unit = units[number]
+            # A joint unit begins with a yes and ends with a no.
+            pair = [unit[0], unit[-1]] if unit[0].joint else chance.sample(unit, min(2, len(unit)))
+            chosen += pair[: len(unit)]
+            if (tokens := tokens - sum(map(self.length, pair[: len(unit)]))) < 0:
+                break
+        return Packs(chosen, self.segments, self.labels)
+
     def batches(self, tokens: int, chance: random.Random) -> Iterator[list[Pack]]:
         """One pass in shuffled batches of about this many tokens."""
         units = [
@@ -74,7 +88,9 @@ class Packs:
             for unit in (list(same) for _, same in groupby(self.packs, lambda pack: pack.unit))
         ]
         chance.shuffle(units)
-        ends = np.cumsum([length * len(unit) for length, unit in units]) // _SORTED_TOGETHER
+        ends = np.cumsum([length * len(unit) for length, unit in units]) // (
+            _SORTED_TOGETHER * tokens
+        )
         for _, near in groupby(zip(ends, units, strict=True), lambda pair: pair[0]):
             batches: list[list[Pack]] = [[]]
             # Those that write are kept apart, since the decoder is padded to the longest answer.
@@ -95,7 +111,7 @@ class Packs:
         answers = [
             len(p.terms) if p.written is None else self.segments[p.written].shape[1] for p in packs
         ]
-        width, steps = (n + -n % 16 for n in (max(map(self.length, packs)), max(answers)))
+        width, steps = -(-max(map(self.length, packs)) // 8) * 8, max(answers)
         batch = {name: np.zeros((len(packs), width), np.int64) for name in ("ids", "roles", "at")}
         batch["owner"] = np.full((len(packs), width), -1)
         for name in ("last", "asker", "step", "offered", "right"):
@@ -119,3 +135,14 @@ class Packs:
         batch["joint"] = np.array([pack.joint for pack in packs])
         batch["all_right"] = np.array([pack.all_right for pack in packs])
         return batch
+
+
+def _liking(unit: Sequence[Pack]) -> float:
+    """How much more often than others a unit is sampled, for what it teaches a token."""
+    pack = unit[0]
+    if pack.written is not None:
+        return {"scenario plan": 4.0, "short plan": 3.0}.get(pack.task, 6.0)
+    if pack.task.startswith("scenario"):
+        apart = 2.5 if pack.task == "scenario" else 1.2
+        return (0.5 if "whole" in pack.task else 1.6) if pack.joint else apart
+    return 0.25 if pack.task.startswith("short") else 0.8

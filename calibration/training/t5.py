@@ -16,7 +16,6 @@ RANKS = {"encoder": 32, "decoder": 12}
 GAIN = 16
 """An adapter's scale, in its matrix's typical weights, since those of T5 differ fiftyfold."""
 ROW_GAIN = 8
-DROPOUT = 0.05
 _LIKE = dict(zip(tokens.SPARE, "; _ ( ) ' > / * -".split(), strict=True))
 """The piece from which each new character's embedding starts."""
 _MATRICES = {
@@ -39,6 +38,23 @@ _MATRICES = {
 _FARTHEST = 4096
 
 
+class _Merged(torch.autograd.Function):
+    """A product with merged weights, whose full gradient is never formed."""
+
+    @staticmethod
+    def forward(context, x: Tensor, merged: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        context.save_for_backward(x, merged, a, b)
+        return functional.linear(x, merged)
+
+    @staticmethod
+    def backward(context, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, merged, a, b = context.saved_tensors
+        x, parts = x.flatten(0, 1), gradient.reshape(-1, *b.shape[:2]).transpose(0, 1)
+        down = (x @ a.flatten(0, 1).T).unflatten(1, a.shape[:2]).transpose(0, 1)
+        for_a = ((parts @ b).mT.flatten(0, 1) @ x).view_as(a)
+        return gradient @ merged, None, for_a, parts.mT @ down
+
+
 class Adapted(nn.Module):
     """The matrices of one kind in all layers, stacked, so that a step merges them at once."""
 
@@ -52,18 +68,33 @@ class Adapted(nn.Module):
         self.a.data /= columns**0.5
         self.b = nn.Parameter(self.base.new_zeros(layers, parts, rows, rank))
 
-    @torch.no_grad()
     def merge(self, dtype: torch.dtype) -> None:
-        """Make the weights for the next step."""
-        merged = self.base + (self.scale * self.b) @ self.a
-        self.merged = merged.flatten(1, 2).to(dtype).requires_grad_()
+        """Make the weights for the next step, and factors that collect its gradients."""
+        a, b = self.a.detach(), (self.scale * self.b).detach()
+        layers = zip(self.base, a, b, strict=True)
+        self.merged = [torch.baddbmm(base, b, a).flatten(0, 1).to(dtype) for base, a, b in layers]
+        self.factors = [[own.to(dtype).requires_grad_() for own in factor] for factor in (a, b)]
+
+    def forward(self, x: Tensor, layer: int) -> Tensor:
+        """One layer's product."""
+        return _Merged.apply(x, self.merged[layer], *(each[layer] for each in self.factors))
+
+    def pass_back(self) -> None:
+        """Give the parameters the step's gradients."""
+        a, b = (torch.stack([own.grad for own in each]).float() for each in self.factors)
+        self.a.grad, self.b.grad = a, self.scale * b
 
     @torch.no_grad()
-    def pass_back(self) -> None:
-        """Turn the gradient of the merged weights into that of the factors."""
-        gradient = self.merged.grad.view_as(self.base).float()
-        self.a.grad = (self.scale * self.b).mT @ gradient
-        self.b.grad = self.scale * (gradient @ self.a.mT)
+    def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Start from an adapter of this rank or less, which may leave some matrices out."""
+        for layer, row in enumerate(self.names):
+            for part, name in enumerate(row):
+                if f"{name}.A" in arrays:
+                    a, b = (torch.tensor(arrays[f"{name}.{k}"]).to(self.base) for k in "AB")
+                    lengths = a.norm(dim=1)
+                    scale = torch.tensor(arrays.get(f"{name}.scale", 1)).to(a) * lengths
+                    self.a[layer, part, : len(a)] = a / lengths[:, None]
+                    self.b[layer, part, :, : len(a)] = b * scale / self.scale[layer, part]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The factors as 8-bit integers, with a scale for each rank."""
@@ -110,6 +141,7 @@ class T5(nn.Module):
         ]
         weights = {k: v.float() for k, v in load_file(folder / "model.safetensors", device).items()}
         self.dtype, self.heads, self.layers = dtype, config["num_heads"], config["num_layers"]
+        self.dropout = 0.0
         self.fixed = {name: values for name, values in weights.items() if values.numel() < 2**12}
         self.matrices = nn.ModuleDict(
             {
@@ -168,24 +200,17 @@ class T5(nn.Module):
 
     @torch.no_grad()
     def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Start from an adapter that ``arrays`` gave."""
+        """Start from an earlier adapter."""
         for matrices in self.matrices.values():
-            a, b, scale = (
-                torch.tensor(
-                    np.array([[arrays[f"{n}.{kind}"] for n in row] for row in matrices.names])
-                ).to(matrices.base)
-                for kind in ("A", "B", "scale")
-            )
-            lengths = a.norm(dim=3, keepdim=True)
-            matrices.a.copy_(a / lengths)
-            matrices.b.copy_(b * scale[:, :, None] * lengths.mT / matrices.scale)
+            matrices.load_arrays(arrays)
         for name, table in self.tables.items():
-            table.values.copy_(torch.tensor(arrays[f"{name}.weight.values"]) / table.scale)
+            if f"{name}.weight.values" in arrays:
+                table.values.copy_(torch.tensor(arrays[f"{name}.weight.values"]) / table.scale)
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
         """The decoder's last hidden states, for a batch that ``Packs.pad`` made."""
         table = self.tables["shared"]()
-        w = {name: matrices.merged.unbind() for name, matrices in self.matrices.items()}
+        w = self.matrices
         key, query = batch["owner"][:, None, :], batch["owner"][:, :, None]
         seen = (key == 0) | (key == query) | ((key > 0) & batch["joint"][:, None, None])
         bias = self._bias("encoder", batch["at"], seen)
@@ -193,9 +218,11 @@ class T5(nn.Module):
         x = x + functional.embedding(batch["roles"] + tokens.FIRST_ROLE, table)
         for n in range(self.layers):
             layer = f"encoder.block.{n}.layer."
-            parts = functional.linear(self._norm(f"{layer}0.", x), w["encoder_qkv"][n]).chunk(3, -1)
-            x = self._add(x, self._attend(*parts, bias), w["encoder_o"][n])
-            x = self._add(x, self._gated(f"{layer}1.", x, w["encoder_wi"][n]), w["encoder_wo"][n])
+            parts = w["encoder_qkv"](self._norm(f"{layer}0.", x), n).chunk(3, -1)
+            x = x + self._drop(w["encoder_o"](self._attend(*parts, bias), n))
+            x = x + self._drop(
+                w["encoder_wo"](_gated(w["encoder_wi"](self._norm(f"{layer}1.", x), n)), n)
+            )
         states = self._norm("encoder.final_", x)
 
         asker, step = batch["asker"], batch["step"]
@@ -206,12 +233,14 @@ class T5(nn.Module):
         x = functional.embedding(batch["last"], table)
         for n in range(self.layers):
             layer = f"decoder.block.{n}.layer."
-            parts = functional.linear(self._norm(f"{layer}0.", x), w["decoder_qkv"][n]).chunk(3, -1)
-            x = self._add(x, self._attend(*parts, bias), w["decoder_o"][n])
-            asked = functional.linear(self._norm(f"{layer}1.", x), w["decoder_cross_q"][n])
-            parts = functional.linear(states, w["decoder_cross_kv"][n]).chunk(2, -1)
-            x = self._add(x, self._attend(asked, *parts, mask), w["decoder_cross_o"][n])
-            x = self._add(x, self._gated(f"{layer}2.", x, w["decoder_wi"][n]), w["decoder_wo"][n])
+            parts = w["decoder_qkv"](self._norm(f"{layer}0.", x), n).chunk(3, -1)
+            x = x + self._drop(w["decoder_o"](self._attend(*parts, bias), n))
+            asked = w["decoder_cross_q"](self._norm(f"{layer}1.", x), n)
+            parts = w["decoder_cross_kv"](states, n).chunk(2, -1)
+            x = x + self._drop(w["decoder_cross_o"](self._attend(asked, *parts, mask), n))
+            x = x + self._drop(
+                w["decoder_wo"](_gated(w["decoder_wi"](self._norm(f"{layer}2.", x), n)), n)
+            )
         return self._norm("decoder.final_", x).float()
 
     def _bias(self, stack: str, at: Tensor, seen: Tensor) -> Tensor:
@@ -227,9 +256,10 @@ class T5(nn.Module):
         mixed = functional.scaled_dot_product_attention(*heads, attn_mask=bias, scale=1.0)
         return mixed.transpose(1, 2).flatten(2)
 
-    def _gated(self, layer: str, x: Tensor, weights: Tensor) -> Tensor:
-        gate, value = functional.linear(self._norm(layer, x), weights).chunk(2, -1)
-        return functional.gelu(gate, approximate="tanh") * value
+    def _drop(self, x: Tensor) -> Tensor:
+        return functional.dropout(x, self.dropout, self.training)
 
-    def _add(self, x: Tensor, inner: Tensor, weights: Tensor) -> Tensor:
-        return x + functional.dropout(functional.linear(inner, weights), DROPOUT, self.training)
+
+def _gated(both: Tensor) -> Tensor:
+    gate, value = both.chunk(2, -1)
+    return functional.gelu(gate, approximate="tanh") * value

@@ -20,7 +20,9 @@ from torch.nn import functional
 from calibration.training.packs import Pack, Packs
 from calibration.training.t5 import T5
 
-WARM_UP = 50
+WARM_UP = 20
+SAVE_EVERY = 400
+"""Seconds."""
 SMOOTHING = 0.01
 SHARED_WEIGHT = 0.6
 """Of a question that is one of many about a shared part."""
@@ -82,6 +84,8 @@ def develop(model: T5, data: Packs, tokens: int, target: Path) -> None:
 def steps(data: Packs, options: argparse.Namespace) -> Iterator[list[list[Pack]]]:
     """The batches of each step, in an order that the seed fixes."""
     chance = random.Random(options.seed)
+    if options.sample:
+        data = data.sample(options.steps * options.batches * options.tokens, chance)
     batches = chain.from_iterable(data.batches(options.tokens, chance) for _ in count())
     while True:
         yield list(islice(batches, options.batches))
@@ -92,18 +96,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base", type=Path, required=True, help="the checkpoint's folder")
     parser.add_argument("--work", type=Path, required=True, help="holds the packs")
-    parser.add_argument("--steps", type=int, required=True, help="the rate falls to 0 over them")
+    parser.add_argument("--steps", type=int, required=True, help="the rate falls in the last 70%%")
     parser.add_argument("--start", type=Path, help="the adapter of an earlier stage")
     parser.add_argument("--seconds", type=float, default=6000, help="save and stop after these")
     parser.add_argument("--tokens", type=int, default=12_288, help="in a batch")
     parser.add_argument("--batches", type=int, default=3, help="in a step")
     parser.add_argument("--rate", type=float, default=3e-4)
+    parser.add_argument("--last-rate", type=float, default=0, help="above 0 if a stage follows")
+    parser.add_argument("--dropout", type=float, default=0.05)
+    parser.add_argument("--sample", action="store_true", help="for much less than one pass")
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
     torch.manual_seed(options.seed)
     torch.set_float32_matmul_precision("high")
     torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape.
     model = T5(options.base, "cuda" if torch.cuda.is_available() else "cpu")
+    model.dropout = options.dropout
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True)
     data, state, done = Packs.load(options.work / "train.npz"), options.work / "state.pt", 0
     if state.exists():
@@ -112,10 +120,20 @@ def main() -> None:
         optimizer.load_state_dict(moments)
     elif options.start:
         model.load_arrays(dict(np.load(options.start)))
-    losses = []
+
+    def save() -> float:
+        torch.save(
+            (done, model.state_dict(), optimizer.state_dict()), draft := state.with_suffix(".new")
+        )
+        draft.replace(state)
+        np.savez_compressed(options.work / "adapter.npz", **model.arrays())
+        return time.monotonic()
+
+    losses, saved = [], started
     for batches in islice(steps(data, options), done, options.steps):
-        share = min((done + 1) / WARM_UP, 1, (1 - done / options.steps) / 0.7)
-        optimizer.param_groups[0]["lr"] = options.rate * share
+        falling = min(1, (1 - done / options.steps) / 0.7)
+        rate = options.last_rate + (options.rate - options.last_rate) * falling
+        optimizer.param_groups[0]["lr"] = rate * min(1, (done + 1) / WARM_UP)
         optimizer.zero_grad()
         model.merge()
         for packs in batches:
@@ -126,15 +144,18 @@ def main() -> None:
         norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         done, seconds = done + 1, time.monotonic() - started
-        if done % 50 == 0 or done < 4:
+        if done % max(1, options.steps // 40) == 0 or done < 4:
             mean, losses = torch.stack(losses).mean(), []
             print(f"step {done}: loss {mean:.3f}, gradient {norm:.2f}, {seconds:.0f} s", flush=True)
         if seconds > options.seconds:
             break
-    torch.save((done, model.state_dict(), optimizer.state_dict()), state)
-    np.savez_compressed(options.work / "adapter.npz", **model.arrays())
+        if time.monotonic() > saved + SAVE_EVERY:
+            saved = save()
+    save()
     print(f"Stopped after step {done} of {options.steps}.")
     development = Packs.load(options.work / "development.npz")
+    if options.sample:
+        development = development.sample(60_000, random.Random(0))
     develop(model, development, 2 * options.tokens, options.work / "development.json")
 
 
