@@ -7,7 +7,7 @@ from typer.main import get_command
 
 from localjudge.cli.app import build_app
 
-PAGE = Path(__file__).with_name("command-line.md")
+PAGE = Path(__file__).parent / "reference" / "command-line.md"
 MARK = "<!-- Everything below is written by `python docs/update_command_line.py`. -->"
 
 

@@ -11,7 +11,7 @@ from tests.test_docs import ROOT, blocks
 def test_the_guide_goes_from_red_to_green(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runs = []
-    for block in blocks(ROOT / "docs/rag.md"):
+    for block in blocks(ROOT / "docs/guides/rag.md"):
         if block.file:
             (tmp_path / block.file).write_text(block.content)
         elif block.prints:

@@ -50,7 +50,7 @@ LIMITS = {
 
 
 def test_the_table_states_the_limits_in_force(pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (pytestconfig.rootpath / "docs/reference/limits.md").read_text(encoding="utf-8")
     table = page.split("\n## ")[1].partition("---|\n")[2]
     stated = {
         next((start for start in LIMITS if what.startswith(start)), what): [

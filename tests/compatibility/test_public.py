@@ -45,7 +45,7 @@ def test_the_manual_names_the_public_modules_and_imports_only_from_them(pytestco
     root = pytestconfig.rootpath
     page = (root / "docs/compatibility.md").read_text(encoding="utf-8")
     assert [module for module in MODULES if f"`{module}`" not in page] == []
-    files = [root / "README.md", *root.glob("docs/*.md"), *root.glob("examples/**/*.py")]
+    files = [root / "README.md", *root.glob("docs/**/*.md"), *root.glob("examples/**/*.py")]
     imports = re.findall(
         r"from (localjudge[\w.]*) import (\([^)]*\)|[\w, ]+)",
         "\n".join(file.read_text(encoding="utf-8") for file in files),

@@ -1,4 +1,4 @@
-"""The workflow in docs/ci.md."""
+"""The workflow in docs/guides/ci.md."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-PAGE = Path(__file__).parents[2] / "docs" / "ci.md"
+PAGE = Path(__file__).parents[2] / "docs" / "guides" / "ci.md"
 (WORKFLOW,) = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE.read_text())
 
 
