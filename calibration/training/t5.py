@@ -79,6 +79,12 @@ class Adapted(nn.Module):
         """One layer's product."""
         return _Merged.apply(x, self.merged[layer], *(each[layer] for each in self.factors))
 
+    def weights(self, layer: int) -> Tensor:
+        """One layer's merged matrices, through which gradients reach the factors."""
+        a, b = (each[layer] for each in self.factors)
+        change = b @ a
+        return self.merged[layer].view_as(change) + (change - change.detach())
+
     def pass_back(self) -> None:
         """Give the parameters the step's gradients."""
         a, b = (torch.stack([own.grad for own in each]).float() for each in self.factors)
@@ -236,8 +242,7 @@ class T5(nn.Module):
             parts = w["decoder_qkv"](self._norm(f"{layer}0.", x), n).chunk(3, -1)
             x = x + self._drop(w["decoder_o"](self._attend(*parts, bias), n))
             asked = w["decoder_cross_q"](self._norm(f"{layer}1.", x), n)
-            parts = w["decoder_cross_kv"](states, n).chunk(2, -1)
-            x = x + self._drop(w["decoder_cross_o"](self._attend(asked, *parts, mask), n))
+            x = x + self._drop(w["decoder_cross_o"](self._cross(asked, states, mask, n), n))
             x = x + self._drop(
                 w["decoder_wo"](_gated(w["decoder_wi"](self._norm(f"{layer}2.", x), n)), n)
             )
@@ -253,8 +258,23 @@ class T5(nn.Module):
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         heads = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
-        mixed = functional.scaled_dot_product_attention(*heads, attn_mask=bias, scale=1.0)
+        if bias.is_cuda:
+            mixed = functional.scaled_dot_product_attention(*heads, attn_mask=bias, scale=1.0)
+        else:  # Its backward pass has no fast kernel there.
+            query, key, value = heads
+            mixed = (query @ key.mT + bias).softmax(-1) @ value
         return mixed.transpose(1, 2).flatten(2)
+
+    def _cross(self, query: Tensor, states: Tensor, mask: Tensor, layer: int) -> Tensor:
+        """With few queries, projecting them back is cheaper than projecting each key and value."""
+        adapted = self.matrices["decoder_cross_kv"]
+        if query.is_cuda:
+            return self._attend(query, *adapted(states, layer).chunk(2, -1), mask)
+        keys, values = adapted.weights(layer).unflatten(1, (self.heads, -1))
+        query = torch.einsum("bqhd,hdw->bhqw", query.unflatten(-1, (self.heads, -1)), keys)
+        scores = (query.flatten(1, 2) @ states.mT).unflatten(1, (self.heads, -1))
+        mixed = (scores + mask).softmax(-1).flatten(1, 2) @ states
+        return torch.einsum("bhqw,hdw->bqhd", mixed.view_as(query), values).flatten(2)
 
     def _drop(self, x: Tensor) -> Tensor:
         return functional.dropout(x, self.dropout, self.training)
