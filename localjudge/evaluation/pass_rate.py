@@ -111,7 +111,7 @@ def _verdicts(batch: Iterable[Judgment | Verdict]) -> list[Verdict]:
 
 def _criterion(verdict: Verdict) -> str:
     sides = verdict.satisfied_when, verdict.not_satisfied_when
-    return criterion_key(YesNo(verdict.criterion, *sides))
+    return criterion_key(YesNo(verdict.criterion, *sides, context=verdict.context))
 
 
 def _rows_for(verdicts: list[Verdict], measured: Evaluation) -> list[Scored]:

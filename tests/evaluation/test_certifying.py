@@ -186,6 +186,17 @@ def test_the_pass_rate_follows_the_batchs_own_direction_and_threshold(lenient):
     assert rate.low < 0.3 < rate.high
 
 
+def test_a_criterion_that_names_its_context_takes_only_the_labels_that_name_it(lenient):
+    judge, measured = lenient
+    criterion = Criterion("is polite", context=["given"])
+    judgments = [judge.evaluate(row["text"], criterion, "Hi") for row in rows_of(300, 700, seed=9)]
+    with pytest.raises(ValueError, match="no rows"):
+        pass_rate(judgments, measured)
+    rows = [row | {"given": "Hi", "context": ["given"]} for row in rows_of(400, 400)]
+    rate = pass_rate(judgments, evaluate(rows, judge))
+    assert rate.low < 0.7 < rate.high
+
+
 def test_a_pass_rate_is_refused_where_the_labels_do_not_speak_for_the_batch(
     lenient, simulated, draw
 ):
