@@ -4,12 +4,12 @@ import datetime
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.escape import unescape
 
@@ -33,9 +33,10 @@ def workbook_rows(path: Path, required: Required) -> Iterator[Row]:
     try:
         with ExitStack() as stack:
             # Only the second reading tells a formula that was never worked out from an empty cell.
-            values, formulas = (_open(path, stack, data_only) for data_only in (True, False))
+            reader = _open(path, stack, data_only=True)
+            values, formulas = reader.wb, _open(path, stack, data_only=False).wb
             name, header = _find_sheet(path, values, formulas, required)
-            merged = _Merged(values[name])
+            merged = _Merged(reader, name)
             for line, cells in _cells(values[name], formulas[name]):
                 if line > header.line and not header.is_filler(cells):
                     where = f"{path}, sheet {name!r}, row {line}"
@@ -53,7 +54,9 @@ def _open(path: Path, stack: ExitStack, data_only: bool) -> Any:
     file = stack.enter_context(path.open("rb"))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles, which are not read.
-        return stack.enter_context(closing(load_workbook(file, True, data_only=data_only)))
+        reader = ExcelReader(file, read_only=True, data_only=data_only)
+        reader.read()
+    return reader
 
 
 def _find_sheet(path: Path, values: Any, formulas: Any, required: Required) -> tuple[str, Header]:
@@ -102,12 +105,13 @@ def _value(shown: Any, typed: Any) -> Any:
 class _Merged:
     """A cell that is merged over several rows is stored in the first, and meant for all."""
 
-    def __init__(self, sheet: Any) -> None:
+    def __init__(self, reader: Any, name: str) -> None:
         self._last_rows: dict[tuple[int, int], int] = {}
         self._open: dict[int, tuple[int, Any]] = {}
         tail = b""
         # openpyxl offers merged ranges only when it holds the whole sheet in memory.
-        with sheet._get_source() as source:
+        parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
+        with reader.archive.open(parts[name]) as source:
             while chunk := source.read(2**20):
                 for reference in _MERGED.findall(tail + chunk):
                     left, top, _, bottom = range_boundaries(reference.decode())
