@@ -12,7 +12,7 @@ from typing import Any, Self
 from localjudge.calibration.maps import MAPS, Head, Map, Temperature
 from localjudge.values.criteria import check_threshold
 from localjudge.values.errors import CalibrationError
-from localjudge.values.files import replace_text
+from localjudge.values.files import check_format, replace_text, unique_keys
 from localjudge.values.questions import ANSWER_TYPES, Question, YesNo
 
 FORMAT = "localjudge-calibration"
@@ -220,14 +220,8 @@ class Calibration:
         from localjudge.calibration.schema import check_shape  # Pydantic is slow to import.
 
         try:
-            data = json.loads(Path(path).read_bytes())
-            if not isinstance(data, dict) or data.get("format") != FORMAT:
-                raise ValueError(f'It does not say "format": "{FORMAT}".')
-            if isinstance(data.get("version"), int) and data["version"] > VERSION:
-                raise CalibrationError(
-                    f"The calibration {path} has version {data['version']}, and this localjudge "
-                    f"reads up to version {VERSION}. Upgrade localjudge."
-                )
+            data = json.loads(Path(path).read_bytes(), object_pairs_hook=unique_keys)
+            check_format(data, FORMAT, VERSION)
             check_shape(data)
             return cls(
                 data["name"],

@@ -18,6 +18,7 @@ from localjudge.checks import Check, CheckResult, function
 from localjudge.checks.base import Cost, Need, Target
 from localjudge.suites.document import Node
 from localjudge.values.criteria import Criterion
+from localjudge.values.files import unique_keys
 
 _CRITERION = ("threshold", "band", "by", "satisfied_when", "not_satisfied_when", "context")
 _READY = (
@@ -191,7 +192,7 @@ def _repeat(listed: list[Check], options: dict[str, int], make: Any) -> Check:
 
 def _schema_file(path: Path) -> object:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_pairs_hook=unique_keys)
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot read the schema {path}: {error}") from error
 

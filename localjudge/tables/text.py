@@ -4,7 +4,6 @@ import csv
 import json
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -24,6 +23,7 @@ from localjudge.tables.rows import (
     no_header,
 )
 from localjudge.values.errors import JudgeWarning
+from localjudge.values.files import unique_keys
 
 _QUOTING = "Put the cell in double quotes, and double each quote inside it."
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -138,15 +138,10 @@ _ONE_A_LINE = "Write one JSON object on each line."
 _BETWEEN = re.compile(r"[\s,]*")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(data := dict(pairs)) < len(pairs):
-        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
-        raise ValueError(f"the key {name!r} stands twice")
-    return data
-
-
 # Python writes a missing number as NaN.
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=lambda _: None, strict=False)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=unique_keys, parse_constant=lambda _: None, strict=False
+)
 
 
 def json_rows(path: Path, text: str, required: Required) -> Iterator[Row]:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from localjudge.values.errors import JudgeWarning
 
@@ -55,6 +56,16 @@ def expanded(path: str | os.PathLike[str]) -> Path:
         raise ValueError(
             f"There is no home folder for the ~ in {os.fspath(path)!r}. Write the whole path."
         ) from None
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object. Left to itself, ``json`` keeps the last of two values without a word."""
+    data: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in data:
+            raise ValueError(f"The key {key!r} appears twice in one object")
+        data[key] = value
+    return data
 
 
 def check_format(data: object, name: str, version: int, *, oldest: int | None = None) -> None:

@@ -49,7 +49,7 @@ def first_fit(**changes):
         (first_fit(parameters={"slope": 2}), "'intercept' is missing in fits.0.parameters."),
         (first_fit(criterion=["is brief"]), "At fits.0.criterion: Input should be a valid string"),
         (first_fit(criteria="is brief"), "The key 'criteria' is unknown in fits.0."),
-        ({"version": "1"}, "At version: Input should be 1, not '1'."),
+        ({"version": "1"}, "version '1'"),
         ({"model": "scripted"}, "At model: Input should be an object, not 'scripted'."),
     ],
 )

@@ -49,6 +49,13 @@ def test_agents_schemas_and_repeats(run, tmp_path):
     assert [one["subject"]["text"] for one in runs] == ["Whyb", "Whyrude", "Whya"]
 
 
+def test_a_schema_file_that_repeats_a_key_is_refused(run, tmp_path):
+    (tmp_path / "order.json").write_text('{"required": ["id"], "required": []}')
+    result = run("cases: {file: {text: '{}', checks: [{valid_json: order.json}]}}")
+    assert result.statuses == {"file": "error"}
+    assert "twice" in result.cases["file"]["message"]
+
+
 def test_a_marked_sheet_corrects_every_kind_of_ready_check(run, cli, model, tmp_path):
     suite = """
         checks: [faithful, covers_reference, cites_sources, context_precision, context_recall]

@@ -94,7 +94,7 @@ def test_a_row_knows_the_line_on_which_it_starts(read):
         ("text,criterion\nHello, you,is polite\nok,fine\n", "a.csv", "line 2: there are 3 cells"),
         ('{"text": \n{"text": "ok", "criterion": "fine"}', "a.jsonl", "line 1: this is not valid"),
         ('"words"\n{"text": "ok", "criterion": "fine"}', "a.jsonl", "line 1: this is not an obj"),
-        ('{"text": 1, "text": 2}\n{"text": "ok", "criterion": "fine"}', "a.jsonl", "stands twice"),
+        ('{"text": 1, "text": 2}\n{"text": "ok", "criterion": "fine"}', "a.jsonl", "twice"),
     ],
 )
 def test_a_bad_row_raises_when_it_is_looked_at_and_the_rest_go_on(read, content, name, cause):
