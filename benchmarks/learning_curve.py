@@ -4,6 +4,7 @@
 
 Each draw deals the task's groups into folds, and answers each fold under a calibration from rows
 of the other folds. Logits are cached, so a run that was stopped goes on from there.
+How strongly few labels are held to the old fit was chosen on goemotions, so it is no test of that.
 """
 
 import random

@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -101,16 +102,31 @@ def test_the_examples_that_are_not_run_are_python():
                 ast.parse("\n" * block.line + block.content, name(page))
 
 
-def test_links_lead_to_files_that_exist():
-    links = [
-        (page, str(child.attrs["href"]).partition("#")[0])
-        for page in PAGES
-        for token in tokens(page)
-        for child in token.children or ()
-        if child.type == "link_open"
-    ]
-    broken = [(name(p), to) for p, to in links if ":" not in to and not (p.parent / to).exists()]
-    assert broken == []
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = [b.content for a, b in pairwise(tokens(target)) if a.type == "heading_open"]
+    return anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def links(page):
+    children = [child for token in tokens(page) for child in token.children or ()]
+    return [str(child.attrs["href"]) for child in children if child.type == "link_open"]
+
+
+def test_links_lead_to_files_and_headings_that_exist():
+    others = [*ROOT.glob("*/README.md"), *ROOT.glob("*/*/README.md")]
+    pages = [*PAGES, *(page for page in others if not name(page).startswith("."))]
+    inner = [(page, to) for page in pages for to in links(page) if ":" not in to]
+    assert [(name(page), to) for page, to in inner if not leads_somewhere(page, to)] == []
+    assert not leads_somewhere(PAGES[0], "#no-such-heading")
+
+
+def test_the_readme_lists_every_page():
+    listed = {link.partition("#")[0] for link in links(PAGES[0])}
+    assert [name(page) for page in PAGES[1:] if name(page) not in listed] == []
 
 
 @pytest.mark.parametrize(

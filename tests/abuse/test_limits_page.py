@@ -41,6 +41,7 @@ LIMITS = {
     "The header": [rows.HEADER_WITHIN],
     "A file that": [workspace.MAX_BYTES / MIB],
     "A `command`": [default(checks.command, "timeout")],
+    "A `regex`": [default(checks.regex, "timeout")],
     "A request's": [default(serve, "max_body_bytes") / MIB, admission.UPLOAD_SECONDS],
     "Questions in": [default(serve, "max_questions")],
     "Waiting": [default(serve, "max_queue")],
