@@ -2,16 +2,23 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from localjudge.backends.cache import digest
 from localjudge.calibration import criterion_key
+from localjudge.judging.events import warn
 from localjudge.values.answers import RawLogits, YesNoAnswer
+from localjudge.values.characters import composed
 from localjudge.values.questions import Question, YesNo
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Status, Verdict
+
+# In JSON, a run of spaces, tabs and line ends.
+_SPACE = re.compile(r"(?:\s|\\[nrt])+")
 
 
 @dataclass(frozen=True)
@@ -19,17 +26,26 @@ class Corrections:
     """The yes/no labels of a file, as it was when the judge was made."""
 
     path: Path
-    labels: Mapping[str, tuple[int, str]] = field(repr=False, hash=False)
-    """By a hash of the input and the criterion, the label and its place in the file."""
+    labels: Mapping[str, Mapping[str, tuple[int, str]]] = field(repr=False, hash=False)
+    """By the two hashes of an input with its criterion, the label and its place in the file."""
 
     def apply(self, state: State, question: YesNo, verdict: Verdict) -> Verdict:
         """The verdict, or its correction if a label says otherwise."""
-        if (found := self.labels.get(_key(state, question))) is None:
+        look, exact = _keys(state, question)
+        if not (alike := self.labels.get(look)):
             return verdict
-        label, where = found
+        label, where = alike.get(exact) or next(iter(alike.values()))
         status: Status = "pass" if bool(label) == verdict.expected else "fail"
         if verdict.status == status:
             return verdict
+        if exact not in alike:
+            doubt = (
+                f"The correction at {where} was not applied: its input differs from this one in "
+                "white space, line ends or the form of an accent. Copy the input again."
+            )
+            warn(doubt)
+            warned = replace(verdict.answer, warnings=(*verdict.warnings, doubt))
+            return replace(verdict, answer=warned)
         answer = YesNoAnswer(
             float(label),
             explanation=f"Corrected by {where}. The judge's own verdict: {verdict.status}, "
@@ -52,31 +68,30 @@ def read_corrections(path: Path) -> Corrections:
 
 
 @lru_cache(maxsize=8)
-def _read(path: Path, digest: bytes) -> Corrections:
+def _read(path: Path, content_hash: bytes) -> Corrections:
     """Each test has a judge of its own, so the rows are read only when the content changes."""
     from localjudge.labels import COLUMNS, read_labels
     from localjudge.tables import read_rows
 
-    labels: dict[str, tuple[int, str]] = {}
+    labels: dict[str, dict[str, tuple[int, str]]] = {}
     if all("label" in r and not r.word("label") for r in read_rows(path, COLUMNS)):
         return Corrections(path, labels)
     for example in read_labels(path):
         where = example.where.replace(str(path), path.name)
-        label, first = labels.setdefault(
-            _key(example.state, example.question), (example.label, where)
-        )
+        look, exact = _keys(example.state, example.question)
+        label, first = labels.setdefault(look, {}).setdefault(exact, (example.label, where))
         if label != example.label:
             raise ValueError(f"The corrections contradict each other: {first} and {where}.")
     return Corrections(path, labels)
 
 
-def _key(state: State, question: Question) -> str:
-    """A sheet may write a question as one user message, and loses space around a text."""
+def _keys(state: State, question: Question) -> tuple[str, str]:
+    """A hash of how the input looks, and one of what it is."""
+    # A sheet may write a question as one user message, and loses space around a text.
     text = state.text.strip() if isinstance(state.text, str) else state.text
     given = state.given
     if isinstance(given, str):
         given = (Message("user", given),) if given.strip() else None
     data = replace(state, text=text, given=given).to_dict()
-    return hashlib.sha256(
-        json.dumps([data, question.kind, criterion_key(question)]).encode()
-    ).hexdigest()
+    exact = json.dumps([data, question.kind, criterion_key(question)], ensure_ascii=False)
+    return digest(_SPACE.sub(" ", composed(exact))).hex(), digest(exact).hex()

@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 
-from localjudge import Criterion, Judge
+from localjudge import Criterion, Judge, JudgeWarning
 from localjudge.checks import criterion
 from localjudge.evaluation import calibrate, evaluate, pass_rate
 from localjudge.testing import ScriptedModel
@@ -44,6 +44,18 @@ def test_a_correction_says_so_and_keeps_the_judges_own_verdict(corrected):
 def test_it_holds_for_no_other_input(other, corrected):
     asked = {"text": "Cheers!", "given": "Thanks.", "criteria": "is polite"}
     assert not corrected(ROW).evaluate(**asked | other)
+
+
+@pytest.mark.parametrize("saved", ["Café now\r\nBye", "Cafe\u0301 now\nBye", "Café\xa0now\nBye"])
+def test_a_correction_that_an_editor_has_changed_is_not_passed_over_in_silence(saved, corrected):
+    asked, row = ("Café now\nBye", "is polite", "Thanks."), ROW | {"text": saved}
+    with pytest.warns(JudgeWarning, match="not applied"):
+        (verdict,) = corrected(row).evaluate(*asked).verdicts
+    assert (verdict.passed, verdict.corrected) == (False, False)
+    assert "labels.jsonl" in verdict.warnings[0]
+    both = corrected(row | {"label": False}, ROW | {"text": asked[0]})
+    assert both.evaluate(*asked)
+    assert not both.evaluate(saved, *asked[1:])
 
 
 @pytest.mark.parametrize(("p", "is_corrected"), [(0.9, True), (0.5, True), (0.2, False)])
