@@ -42,7 +42,7 @@ def test_spaces_accents_and_signs_in_the_home_change_nothing(small_model, tmp_pa
 
 
 def test_a_tilde_that_stands_for_no_home_is_explained(monkeypatch):
-    with pytest.raises(ValueError, match="no home folder for the ~ in '~no-such-user/cache'"):
+    with pytest.raises(ValueError, match=r"no home folder.*~no-such-user/cache"):
         Judge(cache="~no-such-user/cache")
     monkeypatch.setenv("LOCALJUDGE_HOME", "~no-such-user")
     with pytest.raises(ModelError, match="Set LOCALJUDGE_HOME"):

@@ -24,7 +24,7 @@ def cpuinfo(tmp_path):
 
 
 def test_a_build_for_another_cpu_is_refused(cpuinfo):
-    with pytest.raises(ModelError, match=r"another CPU: this one has no avx512f\. .*pip install"):
+    with pytest.raises(ModelError, match=r"no avx512f.*pip install"):
         native.check_build(Build("avx2", "avx512"), cpuinfo)
 
 

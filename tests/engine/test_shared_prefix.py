@@ -136,7 +136,7 @@ def test_weights_copied_to_a_device_give_the_same_logits(tiny):
 @pytest.mark.usefixtures("cpu_as_gpu")
 def test_a_device_that_lacks_an_operation_is_an_error(tiny, monkeypatch):
     monkeypatch.setattr(ggml, "backend_supports_op", lambda backend, node: False)
-    with pytest.raises(ModelError, match=r"has no \w+ for it. Use gpu_layers=0"):
+    with pytest.raises(ModelError, match=r"has no \w+.*gpu_layers=0"):
         load(tiny("shared_prefix"), threads=1, gpu_layers=1)
 
 

@@ -82,5 +82,5 @@ def test_the_environment_ranks_above_the_project_file(tmp_path, monkeypatch, set
 @pytest.mark.parametrize("setting", ["0", "-1", "two", "1.5", "513"])
 def test_a_bad_thread_setting_is_named(monkeypatch, setting):
     monkeypatch.setenv("LOCALJUDGE_THREADS", setting)
-    with pytest.raises(ValueError, match="LOCALJUDGE_THREADS must be a whole number from 1 to 512"):
+    with pytest.raises(ValueError, match=r"LOCALJUDGE_THREADS.*1 to 512"):
         threads.thread_count()

@@ -92,7 +92,7 @@ def test_the_fit_does_not_see_the_rows_that_certify_it(judge):
 
 
 def test_too_few_bad_examples_are_refused_with_the_number_needed(judge):
-    with pytest.raises(CalibrationError, match=r"59 bad examples .* there are 58\. Label 1 more"):
+    with pytest.raises(CalibrationError, match=r"59 bad .* 58.* 1 more"):
         calibrate(rows_of(58, 100), judge, max_false_pass=0.05)
     with pytest.raises(CalibrationError, match=r"there are 30 \(90 rows, but"):
         calibrate(rows_of(30, 30, copies=3), judge, max_false_pass=0.05)

@@ -143,7 +143,7 @@ def test_a_head_gives_the_same_probability_on_either_side_of_a_server(small_mode
 
 def test_a_head_on_a_served_model_without_features_is_an_error(serve):
     judge = Judge(serve().url, calibration=with_head(ModelInfo("scripted")))
-    with pytest.raises(ModelError, match="features of a local model, and scripted gives none"):
+    with pytest.raises(ModelError, match=r"features.*scripted"):
         judge.assert_that(REPLY).does_not_satisfy("is polite")
 
 

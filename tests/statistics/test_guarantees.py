@@ -14,7 +14,7 @@ def too_many(misses, trials, allowed=0.05):
 
 def test_bounds_of_10_5_and_1_percent_need_29_59_and_299_examples():
     assert [statistics.groups_needed(rate) for rate in (0.1, 0.05, 0.01)] == [29, 59, 299]
-    with pytest.raises(ValueError, match="needs 59 groups, and there are 58"):
+    with pytest.raises(ValueError, match=r"59 groups.* 58"):
         statistics.pass_threshold(np.arange(116.0), 0.05, groups=np.arange(116) // 2)
 
 

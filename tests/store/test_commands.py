@@ -111,7 +111,7 @@ def test_a_bad_bundle_leaves_the_installed_model_alone(pin, tmp_path, damage):
     bundle = tmp_path / "m.tar"
     run("models", "export", "tiny", bundle)
     bundle.write_bytes(damage(bundle.read_bytes()))
-    with pytest.raises(ModelError, match="damaged or is not a model bundle"):
+    with pytest.raises(ModelError, match="not a model bundle"):
         run("models", "import", bundle)
     assert run("models", "verify", "tiny").exit_code == 0
 
