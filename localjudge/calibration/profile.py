@@ -123,10 +123,10 @@ def find_fit(
     Readings differ in the scale of their logits, so the reading's own fits come before those for
     "direct"; of either, the criterion's own comes before the general one.
     """
-    for way in (reading, "direct"):
+    for route in (reading, "direct"):
         for name in (criterion, None):
-            fit = fits.get((way, name))
-            if fit and (way == reading or not isinstance(fit.map, Head)):
+            fit = fits.get((route, name))
+            if fit and (route == reading or not isinstance(fit.map, Head)):
                 return fit
     return None
 

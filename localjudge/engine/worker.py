@@ -42,6 +42,7 @@ class _Worker:
         self._turn = threading.RLock()
 
     def run(self, job: Callable[[], T]) -> T:
+        """Run ``job`` on the worker, after the jobs before it. A job must not call this."""
         future: Future[T] = Future()
         try:
             if self._submit(job, future):
@@ -123,7 +124,4 @@ if hasattr(os, "register_at_fork"):
         before=_worker.pause, after_in_parent=_worker.resume, after_in_child=_worker.reset
     )
 
-
-def run(job: Callable[[], T]) -> T:
-    """Run ``job`` on the worker, after the jobs before it. A job must not call this."""
-    return _worker.run(job)
+run = _worker.run

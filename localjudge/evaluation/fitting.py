@@ -66,7 +66,7 @@ class Sample:
         """The rows of each place. Those that a rule decided are in none."""
         self.criteria = sorted({criterion for _, criterion in places if criterion})
         # Other readings fall back on the direct one, so it is fitted first.
-        self.readings = sorted({way for way, _ in places}, key=lambda way: (way != "direct", way))
+        self.readings = sorted({r for r, _ in places}, key=lambda r: (r != "direct", r))
 
     def features(self, rows: Ints) -> Floats:
         """The features of these rows, with no columns if they were not read."""
@@ -152,7 +152,7 @@ def _usable(sample: Sample, place: Place, train: Bools, least: int = 2) -> Ints 
 def _targets(sample: Sample, reading: str, old: Fits) -> list[str | None]:
     """The criteria that a fit to all rows of a reading is for."""
     if len(sample.criteria) >= MANY_CRITERIA or ("direct", None) not in old:
-        own = {criterion for way, criterion in old if criterion and way == reading}
+        own = {criterion for route, criterion in old if criterion and route == reading}
         return [None, *(name for name in sorted(own) if (reading, name) in sample.rows)]
     return [name for name in sample.criteria if (reading, name) in sample.rows]
 

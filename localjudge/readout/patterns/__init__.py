@@ -5,6 +5,7 @@ Its prompts are frozen, since users' calibrations and recordings rest on them.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from localjudge import engine
 from localjudge.calibration import Platt, build_answer, raw_logits
@@ -66,7 +67,7 @@ class Reader:
             if isinstance(question, YesNo):
                 answer, negated = self._yes_no(question, words)
             else:
-                answer = self._guarded(question, lambda text: self._lettered(question, words, text))
+                answer = self._guarded(question, partial(self._lettered, question, words))
             raw = replace(raw_logits(answer), negated=negated, features=self._session.features())
         finally:
             tokens, warnings = self._session.settle()
@@ -90,7 +91,7 @@ class Reader:
         reader = YesNoReader(
             self._session, self._prompts, self._context, self._boundary, yes, no, question.context
         )
-        return self._guarded(question, lambda text: reader.read(parsed, text)), parsed.negated
+        return self._guarded(question, partial(reader.read, parsed)), parsed.negated
 
     def _guarded(self, question: Question, read: Callable[[str], Answer]) -> Answer:
         """Read the text. Of one with a prompt injection, trust only what that does not change."""
