@@ -193,7 +193,7 @@ def _survives_pickling(error: Exception) -> bool:
 
 Row: TypeAlias = str | Mapping[str, Any]
 
-_KEYS = ("text", "given", "sources", "reference", "criteria", "id")
+_KEYS = ("text", "given", "sources", "reference", "images", "criteria", "id")
 
 
 @dataclass(frozen=True)
@@ -249,8 +249,8 @@ def judge_batch(
     """One result for each row, in order. A bad row is an error result, and the rest go on.
 
     A row is a text, or a mapping with ``text`` and any of ``given``, ``sources``, ``reference``,
-    ``id`` and ``criteria``, which add to the batch's. ``reasoning`` is as in ``Judge.evaluate``,
-    and ``executor`` and ``window`` as in ``map_rows``.
+    ``images``, ``id`` and ``criteria``, which add to the batch's. ``reasoning`` is as in
+    ``Judge.evaluate``, and ``executor`` and ``window`` as in ``map_rows``.
     """
     if not isinstance(judge, Judge):
         raise TypeError(f"The first argument is a Judge, not {type(judge).__name__}.")
@@ -276,15 +276,16 @@ def _judge_row(
     # With a misspelt "sources" or "criteria", the row could pass on less than was meant.
     if unknown := [key for key in fields if key not in _KEYS]:
         raise ValueError(f"The row has the unknown keys {unknown}. The keys are {list(_KEYS)}.")
-    if "text" not in fields:
+    if "text" not in fields and not fields.get("images"):
         raise ValueError('The row has no "text". Put the text to judge under that key.')
     own = fields.get("criteria")
     return judge.evaluate(
-        fields["text"],
+        fields.get("text"),
         read_criteria(shared, () if own is None else own),
         fields.get("given"),
         fields.get("sources"),
         reference=fields.get("reference"),
+        images=fields.get("images"),
         reasoning=reasoning,
         threshold=threshold,
     )

@@ -161,9 +161,9 @@ class Conversation(hooks.Pending):
     ) -> CheckResult:
         """Run checks on the whole conversation so far. One that fails raises nothing."""
         check = one_check(*checks)
-        state = State(
-            self.transcript or None, None, read_sources(sources), read_reference(reference)
-        )
+        context = read_sources(sources), read_reference(reference)
+        images = tuple(image for message in self.messages for image in message.images)
+        state = State(self.transcript or None, None, *context, images=images)
         target = replace(self._target, state=state, messages=self.messages)
         check.validate(target)
         result = replace(check.evaluate(target), state=state)
@@ -187,7 +187,7 @@ class Conversation(hooks.Pending):
             return None
         for attached in due:
             attached.used = True
-        state = replace(context, text=message.content, given=earlier or None)
+        state = replace(context, text=message.content, given=earlier or None, images=message.images)
         name = f"message {len(earlier) + 1}, from {message.name or message.role}"
         check = all_of(attached.check for attached in due).named(name)
         check.validate(target := replace(self._target, state=state, messages=(message,)))

@@ -42,6 +42,7 @@ from localjudge.values.errors import (
     InputTooLongError,
     JudgeError,
     NotTextError,
+    UnreadableImageError,
     UnreadableInputError,
 )
 from localjudge.values.files import check_format, locked, replace_text
@@ -60,6 +61,7 @@ Spec: TypeAlias = str | DecisionModel | None
 
 REFUSALS: dict[str, type[JudgeError]] = {
     "too_long": InputTooLongError,
+    "image": UnreadableImageError,
     "not_text": NotTextError,
     "unreadable": UnreadableInputError,
 }
@@ -67,7 +69,7 @@ REFUSALS: dict[str, type[JudgeError]] = {
 
 # Time and cache hits are left out, so that recording again changes no line.
 _DETAILS = ("explanation", "sentence", "model", "calibration", "tokens")
-_INPUT = ("text", "given", "sources", "reference")
+_INPUT = ("text", "given", "sources", "reference", "images")
 # Version 1 did not say which model answered for judges that named none, and had only this default.
 _FIRST_DEFAULT = "localjudge-1"
 _COMPARED_TEXTS = 10
@@ -124,6 +126,7 @@ def input_data(state: State) -> Data:
             "given": _link(given) if given and isinstance(given, tuple) else given,
             "sources": None if state.sources is None else list(state.sources),
             "reference": state.reference,
+            "images": [image.key for image in state.images] or None,
         }
     )
 
@@ -217,6 +220,8 @@ def recorded_name(spec: Spec) -> str:
 class Recorder:
     """Asks the real model, and hands each answer to ``keep``."""
 
+    reads_images = True
+
     def __init__(
         self, spec: Spec, model: DecisionModel, keep: Callable[[Entry, ModelInfo], None]
     ) -> None:
@@ -259,6 +264,8 @@ class Recorder:
 
 class Player:
     """Answers from a recording alone. It never looks for the model that it stands in for."""
+
+    reads_images = True
 
     def __init__(self, spec: Spec, recording: Recording, path: Path) -> None:
         if len(recording.models) == 1 and spec in (
@@ -304,7 +311,7 @@ class Player:
         lines = [
             f"{self._path} has no answer for this input.",
             f"Question: {_brief(wanted.questions[0]['instructions'])}",
-            f"Text: {_brief(wanted.input['text'])}",
+            f"Text: {_brief(wanted.input.get('text'))}",
             *self._hint(wanted),
             "To record it, run this test on a machine that has the model, with "
             f"--judge-record={shlex.quote(str(self._path))} in place of --judge-replay, "
@@ -318,10 +325,12 @@ class Player:
         if others := [e.model for e in alike if e.key[1] == wanted.key[1] and e.key != wanted.key]:
             return [f"It is recorded for {', '.join(others)}, but this judge uses {wanted.model}."]
         texts = [entry.input.get("text") for entry in alike]
-        if wanted.input["text"] in texts:
-            return ["This text is recorded, but with another `given`, reference or other sources."]
+        if wanted.input.get("text") in texts:
+            return [
+                "This text is recorded with another `given`, image, reference or other sources."
+            ]
         # difflib takes a millisecond a text, so it gets only those that share the most words.
-        brief = _brief(wanted.input["text"])
+        brief = _brief(wanted.input.get("text"))
         words = set(brief.split())
         likely = heapq.nsmallest(
             _COMPARED_TEXTS, map(_brief, texts), key=lambda text: len(words ^ set(text.split()))
@@ -367,16 +376,17 @@ class _Outcome(_Strict):
 
 class _Refusal(_Strict):
     questions: list[Data]
-    error: Literal["too_long", "not_text", "unreadable"]
+    error: Literal["too_long", "image", "not_text", "unreadable"]
     message: str
 
 
 class _Input(_Strict):
     model: str
-    text: Any
+    text: Any = None
     given: str | list[Data] | InstanceOf[Turn] | None = None
     sources: list[str] | None = None
     reference: str | None = None
+    images: list[str] | None = None
     answers: list[_Outcome] = []
     refusals: list[_Refusal] = []
 

@@ -35,6 +35,8 @@ class ScriptedModel:
     A question that is not in the script gets ``default``; without one it is an error.
     """
 
+    reads_images = True
+
     name: str
     calls: list[Call]
 

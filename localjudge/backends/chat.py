@@ -22,7 +22,7 @@ from localjudge.values.state import State
 
 __tracebackhide__ = True
 
-ChatFunction: TypeAlias = Callable[[list[dict[str, str]]], str]
+ChatFunction: TypeAlias = Callable[[list[dict[str, Any]]], str]
 
 # Log-odds that come out as exactly 1 and 0.
 _SURE = 1000.0
@@ -40,6 +40,10 @@ lacks what the question needs, answer "not sure".
 Reply with one JSON object and nothing else. It has two strings: first "reasoning", where you \
 say briefly what in the text decides the matter, then "answer", one of the allowed answers."""
 _REFERENCE = '\n"reference" in the material is an expected answer, to compare the text with.'
+_IMAGES = (
+    '\nThe attached images are material too. If there is no "text", they are what you judge. '
+    'If you cannot see them, answer "not sure".'
+)
 
 _MARKER = re.compile(
     r"<(?=[|\uff5c]|\w+\|>|/?s>|(?:start|end)_of_turn>)"
@@ -70,6 +74,8 @@ class ChatModel:
 
     Yes is 1, no is 0, and "not sure" is 0.5, which passes nothing. No calibration applies.
     """
+
+    reads_images = True
 
     def __init__(
         self,
@@ -181,7 +187,7 @@ class ChatEndpoint:
         self._temperature: int | None = 0
         self._is_ollama = False
 
-    def complete(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Completion:
+    def complete(self, messages: list[dict[str, Any]], schema: dict[str, Any]) -> Completion:
         """The model's whole reply. One that was cut off or filtered is an error."""
         if self._is_ollama:
             return self._read_ollama(self._ask_ollama(messages, schema))
@@ -193,7 +199,7 @@ class ChatEndpoint:
             return self._read_ollama(reply)
         return self._read(data)
 
-    def _ask(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Any:
+    def _ask(self, messages: list[dict[str, Any]], schema: dict[str, Any]) -> Any:
         formats = [
             {
                 "type": "json_schema",
@@ -222,14 +228,14 @@ class ChatEndpoint:
         self._first_format, self._temperature = number, temperature
         return data
 
-    def _ask_ollama(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Reply:
+    def _ask_ollama(self, messages: list[dict[str, Any]], schema: dict[str, Any]) -> Reply:
         """Its OpenAI-style route cuts a long prompt in silence. Only its own can be told not to."""
         options = without_none({"temperature": 0, **self._options})
         effort = options.pop("reasoning_effort", None)
         options["num_predict"] = options.pop("max_tokens", options.get("num_predict"))
         request = {
             "model": options.pop("model", None),
-            "messages": messages,
+            "messages": list(map(_for_ollama, messages)),
             "format": schema,
             "think": False if effort == "none" else effort,
             "options": without_none(options),
@@ -282,13 +288,25 @@ def labels(question: Question) -> list[str]:
     return ["yes", "no"]
 
 
-def write_messages(state: State, question: Question) -> list[dict[str, str]]:
+def write_messages(state: State, question: Question) -> list[dict[str, Any]]:
     """The conversation to send. Users' words are quoted as JSON, so none can end its own field."""
-    material = without_none(shown_with(state, question).to_dict())
+    material = without_none((state := shown_with(state, question)).keyed())
+    material.pop("images", None)
     lines = [f"Material: {_quoted(material)}", "", *_question_lines(question)]
     lines.append(f"Allowed answers: {_quoted([*labels(question), NOT_SURE])}")
-    system = _SYSTEM + _REFERENCE * ("reference" in material)
-    return [{"role": "system", "content": system}, {"role": "user", "content": "\n".join(lines)}]
+    system = _SYSTEM + _REFERENCE * ("reference" in material) + _IMAGES * bool(state.images)
+    parts = [{"type": "image_url", "image_url": {"url": i.data_url()}} for i in state.images]
+    words = "\n".join(lines)
+    content = [*parts, {"type": "text", "text": words}] if parts else words
+    return [{"role": "system", "content": system}, {"role": "user", "content": content}]
+
+
+def _for_ollama(message: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(message["content"], str):
+        return message
+    *parts, words = message["content"]
+    images = [part["image_url"]["url"].partition(",")[2] for part in parts]
+    return message | {"content": words["text"], "images": images}
 
 
 def _question_lines(question: Question) -> list[str]:

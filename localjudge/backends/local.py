@@ -11,16 +11,28 @@ from localjudge import store
 from localjudge.backends.cache import Cache, CachedStrings, digest
 from localjudge.backends.protocol import by_context, shown_state
 from localjudge.calibration import Calibration, ModelInfo, build_answer, raw_logits
-from localjudge.readout import DEFAULT_READOUT, ModelSetup, Readout, open_readout, prompt_version
+from localjudge.readout import (
+    DEFAULT_READOUT,
+    VISION_READOUT,
+    ModelSetup,
+    Readout,
+    open_readout,
+    prompt_version,
+)
 from localjudge.readout.size import check_size
+from localjudge.store.locations import VISION_MODEL
 from localjudge.store.sources import BuiltinModel
 from localjudge.values.answers import Answer, RawLogits, read_breakdown, write_breakdown
+from localjudge.values.errors import UnreadableImageError
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 
 
 class LocalModel:
     """A ``DecisionModel`` that runs here. It is loaded when an answer is not in the cache."""
+
+    reads_images = True
+    """Or refuses them."""
 
     def __init__(
         self,
@@ -66,7 +78,7 @@ class LocalModel:
     def cached_answers(self, requests: Sequence[tuple[State, Question]]) -> list[Answer | None]:
         """For each request the answer that is in the cache, or ``None``: many in one look."""
         scope = self._scope()
-        keys = [_key(_context(scope, shown_state(state, q)), q) for state, q in requests]
+        keys = [_key(self._context(scope, shown_state(state, q)), q) for state, q in requests]
         stored = self._cache.get(keys) if self._cache else {}
         return [
             self._answer(question, stored[key], cached=True) if key in stored else None
@@ -76,11 +88,11 @@ class LocalModel:
     def read_features(self, state: State, question: Question) -> tuple[float, ...]:
         """The features that a calibration's head reads. The same pass caches the answer."""
         check_size(state := shown_state(state, question), [question])
-        key = _key(_context(self._scope(), state), question)
+        key = _key(self._context(self._scope(), state), question)
         own_key = digest(key.hex(), "features")
         if self._cache and (stored := self._cache.get([own_key])):
             return tuple(stored[own_key])
-        (answer,) = self._open().read(state, [question], features=True)
+        (answer,) = self._open(state).read(state, [question], features=True)
         features = raw_logits(answer).features
         if self._cache:
             self._cache.put(key, _entry(answer))
@@ -89,7 +101,7 @@ class LocalModel:
 
     def _decide(self, state: State, questions: Mapping[str, Question]) -> dict[str, Answer]:
         check_size(state, questions.values())
-        context = _context(self._scope(), state)
+        context = self._context(self._scope(), state)
         keys = {name: _key(context, question) for name, question in questions.items()}
         stored = self._cache.get(keys.values()) if self._cache else {}
         answers = {
@@ -98,7 +110,7 @@ class LocalModel:
             if keys[name] in stored
         }
         if missing := {name: questions[name] for name in questions if name not in answers}:
-            readout = self._open()
+            readout = self._open(state)
             started = time.perf_counter()  # Loading the model is no part of one answer.
             for name, raw in zip(missing, readout.read(state, [*missing.values()]), strict=True):
                 entry, seconds = _entry(raw), time.perf_counter() - started
@@ -112,11 +124,23 @@ class LocalModel:
     def _answer(self, question: Question, entry: Mapping[str, Any], **details: Any) -> Answer:
         return restore_entry(question, entry, self.calibration, model=self.name, **details)
 
-    def _open(self) -> Readout:
-        path, model = self._source.tried_path(), self._computation()
+    def _open(self, state: State) -> Readout:
+        readout, source = VISION_READOUT if state.images else self._readout, self._source
+        # A built-in model that is blind need not be downloaded to say so.
+        may_see = readout == VISION_READOUT and (self._readout == readout or not source.builtin)
+        if not (projector := source.tried_projector() if may_see else None) and state.images:
+            raise UnreadableImageError(
+                f"The model {self.name} reads only text, and there is an image. Name no model, or "
+                f'add vision_model="{VISION_MODEL}". A GGUF needs its mmproj file beside it.'
+            )
+        path, model = source.tried_path(), self._computation()
         memo = self._memos.setdefault(model, CachedStrings(self._cache, model))
-        setup = ModelSetup(path, self._threads, self._gpu_layers, self.calibration, memo)
-        return open_readout(self._readout, setup)
+        setup = ModelSetup(path, self._threads, self._gpu_layers, self.calibration, memo, projector)
+        return open_readout(readout, setup)
+
+    def _context(self, scope: str, state: State) -> str:
+        seen = [VISION_READOUT, self._source.projector_identity()] if state.images else []
+        return digest(scope, state.keyed(), *seen).hex()
 
     def _computation(self) -> str:
         """Stands for the weights, and for the code and the device that run them."""
@@ -143,10 +167,6 @@ def _entry(answer: Answer) -> dict[str, Any]:
     names = ("explanation", "sentence", "tokens", "warnings")
     details = {name: getattr(answer, name) for name in names}
     return raw_logits(answer).to_dict() | details | write_breakdown(answer)
-
-
-def _context(scope: str, state: State) -> str:
-    return digest(scope, state.to_dict()).hex()
 
 
 def _key(context: str, question: Question) -> bytes:

@@ -21,7 +21,8 @@ class DecisionModel(Protocol):
     """Anything that answers questions about a state.
 
     It may also have a ``name``, which results show, and an ``info()`` that returns the
-    ``ModelInfo`` to which calibrations are tied.
+    ``ModelInfo`` to which calibrations are tied. One that looks at ``state.images`` says so with
+    ``reads_images = True``.
     """
 
     def decide(self, state: State, questions: Mapping[str, Question]) -> Mapping[str, Answer]:
@@ -158,6 +159,12 @@ def _decide(
             f"The model {name} was asked {list(questions)}, but answered {list(answers)}. "
             "Its decide() must return one answer under each question's name."
         )
+    if state.images and not getattr(model, "reads_images", False):
+        unseen = f"The model {name} may have ignored the images: it lacks `reads_images = True`."
+        answers = {
+            key: replace(one, warnings=(*one.warnings, unseen)) if isinstance(one, Answer) else one
+            for key, one in answers.items()
+        }
     return {key: _fitted(name, key, question, answers[key]) for key, question in questions.items()}
 
 

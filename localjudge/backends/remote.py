@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -26,6 +27,8 @@ MAX_QUESTIONS = 64
 
 class RemoteModel:
     """A ``DecisionModel`` on a server. ``Judge(url)`` makes one with the defaults."""
+
+    reads_images = True
 
     def __init__(
         self,
@@ -92,6 +95,10 @@ class RemoteModel:
         content = write_state(shown)
         if context is not None and self._is_ours():
             extra["localjudge_context"] = context
+        foreign = bool(shown.images) and not self._is_ours()
+        if shown.images:
+            urls = (image.data_url() if foreign else image.file_url() for image in shown.images)
+            extra["images"] = [url.partition(",")[2] for url in urls]
         # Reasoning that is still here was asked for, and must not be set aside there.
         if "<think>" in repr(content) and self._is_ours():
             extra["localjudge_reasoning"] = True
@@ -114,8 +121,13 @@ class RemoteModel:
             for name, value in used.items():
                 if value is not None and reply.localjudge and name not in reply.localjudge.reads:
                     raise endpoint.error(f"runs a localjudge that takes no {name}. Upgrade it")
-            model = endpoint.quote(reply.model or self.name)
-            return read_reply(reply, questions, model=model, seconds=seconds)
+            model = endpoint.quote(served.name if served else reply.model or self.name)
+            answers = read_reply(reply, questions, model=model, seconds=seconds)
+            unsure = (f"{self.name} was sent the images, and does not say if it read them.",)
+            return {
+                name: replace(answer, warnings=answer.warnings + unsure * foreign)
+                for name, answer in answers.items()
+            }
         except ValueError as error:
             problem = endpoint.quote(_first_problem(error)).rstrip(".")
         raise endpoint.error(f"sent a reply that does not fit the request: {problem}")

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
+from localjudge.values.images import MAX_IMAGES
 from localjudge.values.questions import MAX_LEVELS, MAX_OPTIONS
 
 DECIDE_PATH = "/v1/systemone"
@@ -14,7 +15,7 @@ DEFAULT_MODEL = "jev-latest"
 DETAILS_HEADER = "Localjudge-Details"
 """Asks for the ``localjudge`` key in a reply. Other servers ignore a header they do not know."""
 DETAILS_VERSION = 1
-ADDITIONS = ("reference", "context")
+ADDITIONS = ("reference", "context", "images")
 """A server from before these would misread a request that has them."""
 
 TOO_LONG = "max_tokens_exceeded"
@@ -95,6 +96,9 @@ class DecideRequest(_Bounded):
     model: str | None = Field(None, description="Any name. The model that is served answers.")
     state: Content
     questions: dict[str, WireQuestion] = Field(min_length=1)
+    images: list[str] = Field(
+        [], max_length=MAX_IMAGES, description="Each as base64 or a data: URL. No URL is fetched."
+    )
     localjudge_hidden: bool = Field(
         False, description=f"With {DETAILS_HEADER}, also send the features that a head reads."
     )
@@ -165,6 +169,7 @@ class AnswerDetails(_Open):
     cached: bool
     parts: list[dict[str, Any]] = []
     claims: list[dict[str, Any]] = []
+    model: str | None = Field(None, description="Set if another model than the served one decided.")
 
 
 class ServedModel(_Open):

@@ -22,6 +22,7 @@ from localjudge.values.answers import (
     read_breakdown,
 )
 from localjudge.values.data import Json, is_blank
+from localjudge.values.errors import UnreadableImageError
 from localjudge.values.questions import CONTEXTS, Choice, Question, Score, YesNo
 from localjudge.values.state import State, make_state
 
@@ -42,7 +43,8 @@ def shown_with(state: State, question: Question) -> State:
 
 def write_state(state: State) -> Json:
     """The text alone, or with its context as ``{"text", "given", "sources", "reference"}``."""
-    fields = state.to_dict()
+    fields = state.keyed()
+    fields.pop("images", None)  # They go beside the state.
     text: Json = fields.pop("text")
     if context := {key: value for key, value in fields.items() if value is not None}:
         return {"text": text} | context
@@ -55,6 +57,8 @@ def read_state(content: schema.Content, reasoning: bool = False) -> State:
     if isinstance(content, dict) and _has_context(content):
         try:
             return make_state(**content, reasoning=reasoning)
+        except UnreadableImageError:
+            raise
         except (TypeError, ValueError):
             pass  # Somebody's own data, which has these keys by chance.
     return make_state(content, reasoning=reasoning)
@@ -134,6 +138,8 @@ def write_details(
     """What the protocol has no place for."""
     described = {name: answer.to_dict() for name, answer in answers.items()}
     for name, answer in answers.items():
+        if answer.model == model.name:
+            del described[name]["model"]
         if with_features and answer.raw:
             described[name]["raw"]["hidden"] = list(answer.raw.features)
     return {
@@ -173,7 +179,7 @@ def read_reply(
         details: dict[str, Any] = {"tokens": share + (number < rest)}
         if reply.localjudge:
             details = _read_details(reply.localjudge.answers[name], question)
-        details |= {"model": model, "seconds": seconds / len(questions)}
+        details |= {"model": details.get("model") or model, "seconds": seconds / len(questions)}
         answers[name] = _read_answer(reply.answers[name], question, details)
     return answers
 

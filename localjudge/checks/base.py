@@ -125,10 +125,11 @@ class Check(ABC):
         judge: Judge | None = None,
         workspace: str | os.PathLike[str] | None = None,
         reference: object = None,
+        images: object = None,
         reasoning: bool = False,
     ) -> CheckResult:
         """Check a text or a workspace. Only misuse raises: the rest is the result's status."""
-        state = make_state(text, given, sources, reference, reasoning=reasoning)
+        state = make_state(text, given, sources, reference, images=images, reasoning=reasoning)
         return self._run(Target.of(state, judge, workspace))
 
     def require(
@@ -140,10 +141,11 @@ class Check(ABC):
         judge: Judge | None = None,
         workspace: str | os.PathLike[str] | None = None,
         reference: object = None,
+        images: object = None,
         reasoning: bool = False,
     ) -> CheckResult:
         """``run``, then raise ``JudgeError`` on an error or ``AssertionError`` unless it passed."""
-        state = make_state(text, given, sources, reference, reasoning=reasoning)
+        state = make_state(text, given, sources, reference, images=images, reasoning=reasoning)
         result = self._run(Target.of(state, judge, workspace))
         raise_unless_passed(result, state)
         return result

@@ -82,7 +82,8 @@ class CriterionCheck(Check):
         return judge.evaluate_state(state, asked, model=model, metadata=metadata).verdicts
 
     def _evaluate(self, target: Target) -> CheckResult:
-        target.text()
+        if target.state.is_absent:
+            target.text()
         (verdict,) = self._verdicts(target, target.state, [self.criterion])
         result = replace(CheckResult.from_verdict(verdict), name=self.name)
         if self.band is None or verdict.corrected:

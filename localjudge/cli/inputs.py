@@ -50,6 +50,10 @@ ReferenceFile = Annotated[
     list[Path] | None,
     typer.Option("--reference-file", metavar="FILE", help="The same from a file."),
 ]
+Images = Annotated[
+    list[str] | None,
+    typer.Option("--image", metavar="FILE", help="An image, with or without a text. Repeatable."),
+]
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Inputs:
     source_files: SourceFiles = None
     reference: Reference = None
     reference_file: ReferenceFile = None
+    images: Images = None
     reasoning: Reasoning = False
 
     def read(self) -> dict[str, Any]:
@@ -76,13 +81,15 @@ class Inputs:
             )
         passages = [*(self.sources or ()), *map(read_file, self.source_files or ())]
         references = [*(self.reference or ()), *map(read_file, self.reference_file or ())]
+        images_alone = self.images and self.text is None and file is None
         return {
             "given": given[0] if given else None,
             "sources": passages or None,
             "reference": at_most_one(references, "A reference"),
+            "images": self.images,
             "reasoning": self.reasoning,
             # Last, so that a mistake in the context does not wait for standard input.
-            "text": _read_text(self.text, file),
+            "text": None if images_alone else _read_text(self.text, file),
         }
 
 

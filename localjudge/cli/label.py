@@ -68,10 +68,13 @@ class Item:
 
 def open_verdicts(report: Report, labelled: set[str], *, shuffle: bool) -> list[Item]:
     """Each text and criterion that is still to be labelled, once, in the order to ask."""
+    from localjudge.reports.model import image_files
+
     items: dict[str, Item] = {}
     for case, check in report.verdicts():
-        if (subject := check.subject) and subject.text is not None:
-            state = make_state(subject.text, subject.given, subject.sources, subject.reference)
+        if (subject := check.subject) and (subject.text is not None or subject.images):
+            context = subject.given, subject.sources, subject.reference
+            state = make_state(subject.text, *context, images=image_files(subject))
             question = YesNo(
                 check.name, check.satisfied_when, check.not_satisfied_when, context=check.context
             )
@@ -112,7 +115,8 @@ def _describe(item: Item) -> str:
         "Given": "\n".join(map(render_message, given)) if isinstance(given, tuple) else given,
         "Sources": "(none)" if state.sources == () else "\n\n".join(state.sources or ()),
         "Reference": state.reference,
-        "Text": as_text(state.text).strip() or "(empty)",
+        "Images": "\n".join(image.path or "(see the HTML report)" for image in state.images),
+        "Text": None if state.text is None else as_text(state.text).strip() or "(empty)",
         "Does the text satisfy this?": question.instructions,
         "Yes when": question.yes,
         "No when": question.no,

@@ -23,6 +23,12 @@ Model = Annotated[
         help="A built-in name, a .gguf file, a folder of safetensors, hf:owner/repo or a URL.",
     ),
 ]
+VisionModel = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The model for requests with images.")
+]
+FallbackModel = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The model for what the first cannot read.")
+]
 Threshold = Annotated[
     float | None,
     typer.Option(
@@ -73,6 +79,8 @@ class ModelOptions:
     no_cache: NoCache = False
     threads: Threads = None
     gpu_layers: GpuLayers = None
+    vision_model: VisionModel = None
+    fallback_model: FallbackModel = None
 
     def judge(self) -> "Judge":
         """The judge for these options. No model is loaded."""
@@ -83,6 +91,8 @@ class ModelOptions:
             cache=_path_or_off("cache", self.cache, self.no_cache),
             threads=self.threads,
             gpu_layers=self.gpu_layers,
+            vision_model=self.vision_model,
+            fallback_model=self.fallback_model,
         )
 
 

@@ -70,6 +70,7 @@ SourcesColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The col
 ReferenceColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column of expected answers.")
 ]
+ImagesColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of images.")]
 
 
 def run(
@@ -90,6 +91,7 @@ def run(
     given_column: GivenColumn = None,
     sources_column: SourcesColumn = None,
     reference_column: ReferenceColumn = None,
+    images_column: ImagesColumn = None,
     reasoning: options.Reasoning = False,
     encoding: options.Encoding = None,
     threshold: options.Threshold = None,
@@ -116,7 +118,7 @@ def run(
             raise ValueError(f"The report would overwrite {file}. Name another file.")
     earlier = None if compare is None else read_report(compare)
     columns = {"id": id_column, "text": text_column, "given": given_column}
-    columns |= {"sources": sources_column, "reference": reference_column}
+    columns |= {"sources": sources_column, "reference": reference_column, "images": images_column}
     request = Request(
         checks=(*map(criterion, criteria or ()), *(~criterion(item) for item in forbidden or ())),
         only=tuple(only or ()),

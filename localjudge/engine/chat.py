@@ -18,7 +18,7 @@ from localjudge.engine.vocabulary import Vocabulary
 from localjudge.values.errors import ModelError
 
 _CHAT_LENGTH = 4096
-_CHAT_BATCH = 256  # Part of the schedule: another size gives other logits.
+CHAT_BATCH = 256  # Part of the schedule: another size gives other logits.
 _CHAT_SPARE = 8  # A part may take a token or two more in its place than when counted alone.
 
 # A template that printed the real date would change every probability at midnight.
@@ -76,6 +76,9 @@ def frame(template: str, *, bos: str, eos: str) -> tuple[str, str]:
         except (TypeError, TemplateError):
             # Some templates count their tools or loop over them. Others announce even no tools.
             rendered = render(tools=[])
+        if _MESSAGE not in rendered:  # A vision model's template may take only a list of parts.
+            parts = [{"type": "text", "text": _MESSAGE}]
+            rendered = render(tools=None, messages=[{"role": "user", "content": parts}])
     except Exception as error:  # A template is a program, and may raise anything.
         raise ModelError(f"its chat template fails with {type(error).__name__}: {error}") from error
     if rendered.count(_MESSAGE) != 1:
@@ -136,7 +139,7 @@ class ChatReader:
         ) or llama.llama_model_is_hybrid(weights.handle)
         self._prefix: list[int] | None = None
         self._state: ctypes.Array[ctypes.c_uint8] | None = None
-        self.context = Context(weights, length=length, batch=min(length, _CHAT_BATCH), causal=True)
+        self.context = Context(weights, length=length, batch=min(length, CHAT_BATCH), causal=True)
 
     def read(self, prompt: Prompt, threads: int, measure: Measure) -> LabelLogits:
         """Read up to where the answer begins, and measure the labels there."""

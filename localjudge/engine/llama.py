@@ -78,20 +78,20 @@ class Context:
         parameters.abort_callback = should_stop
         parameters.abort_callback_data = ctypes.addressof(worker.STOP)
         logged_errors()
-        self._handle = llama.llama_init_from_model(weights.handle, parameters)
-        if not self._handle:
+        self.handle = llama.llama_init_from_model(weights.handle, parameters)
+        if not self.handle:
             raise ModelError(
                 f"{self._path} cannot be started (llama.cpp: {logged_errors()}). "
                 "If memory is short, use a smaller model."
             )
-        self._memory = llama.llama_get_memory(self._handle)
+        self._memory = llama.llama_get_memory(self.handle)
         if not self._memory:
             self.free()
             raise ModelError(f"{self._path} predicts no next token. {USE_ANOTHER}")
 
     def use_threads(self, threads: int) -> None:
         """Compute the next passes with this many threads."""
-        llama.llama_set_n_threads(self._handle, threads, threads)
+        llama.llama_set_n_threads(self.handle, threads, threads)
 
     def encode(self, tokens: Sequence[int]) -> None:
         """Run the encoder on tokens that fit one batch."""
@@ -104,7 +104,7 @@ class Context:
 
     def _logits(self) -> Logits:
         """For each token of the vocabulary, its logit of coming next."""
-        pointer = llama.llama_get_logits_ith(self._handle, -1)
+        pointer = llama.llama_get_logits_ith(self.handle, -1)
         if not pointer:
             raise ModelError(
                 f"{self._path} gave no logits (llama.cpp: {logged_errors()}). {USE_ANOTHER}"
@@ -126,26 +126,26 @@ class Context:
 
     def save(self) -> ctypes.Array[ctypes.c_uint8]:
         """A copy of the sequence's whole state."""
-        size: int = llama.llama_state_seq_get_size(self._handle, 0)
+        size: int = llama.llama_state_seq_get_size(self.handle, 0)
         state = (ctypes.c_uint8 * size)()
-        if not llama.llama_state_seq_get_data(self._handle, state, len(state), 0):
+        if not llama.llama_state_seq_get_data(self.handle, state, len(state), 0):
             raise failure(self._path, "save its state")
         return state
 
     def restore(self, state: ctypes.Array[ctypes.c_uint8]) -> None:
         """Replace the sequence with a saved one."""
         self.clear()
-        if not llama.llama_state_seq_set_data(self._handle, state, len(state), 0):
+        if not llama.llama_state_seq_set_data(self.handle, state, len(state), 0):
             raise failure(self._path, "restore its state")
 
     def free(self) -> None:
         """Give the memory back."""
-        llama.llama_free(self._handle)
+        llama.llama_free(self.handle)
 
     def _run(self, function: Any, tokens: Sequence[int]) -> None:
         array = (llama.llama_token * len(tokens))(*tokens)
         logged_errors()
-        if status := function(self._handle, llama.llama_batch_get_one(array, len(tokens))):
+        if status := function(self.handle, llama.llama_batch_get_one(array, len(tokens))):
             raise failure(self._path, f"read {len(tokens)} tokens, with status {status}")
 
 
@@ -196,8 +196,17 @@ def too_long(tokens: int, limit: int) -> InputTooLongError:
     )
 
 
-class _Model:
-    def __init__(self, path: Path, version: FileVersion, gpu_layers: int) -> None:
+class Model:
+    """A loaded file and its reader, which is of the file's own kind unless ``make`` makes it."""
+
+    def __init__(
+        self,
+        path: Path,
+        version: FileVersion,
+        gpu_layers: int,
+        make: Callable[[Weights, Vocabulary], Reader] | None = None,
+    ) -> None:
+        self.path = path
         self._weights = Weights(path, version, gpu_layers)
         try:
             self._weights.check_predicts_tokens()
@@ -205,7 +214,7 @@ class _Model:
             kind = "t5" if self._weights.architecture == "t5" else "chat"
             entry = _READERS["shared prefix" if self._weights.prefix_layers else kind]
             module, _, name = entry.partition(":")
-            make = getattr(import_module(module), name)
+            make = make or getattr(import_module(module), name)
             self.reader: Reader = make(self._weights, self._vocabulary)
         except BaseException:
             self._weights.free()
@@ -237,8 +246,10 @@ class _Model:
 
 
 @dataclass(frozen=True)
-class _LlamaRuntime:
-    model: _Model
+class LlamaRuntime:
+    """A ``Runtime`` for a loaded model."""
+
+    model: Model
     threads: int
 
     @property
@@ -263,8 +274,8 @@ class _LlamaRuntime:
         return worker.run(lambda: self.model.read(prompt, self.threads))
 
 
-_models: dict[tuple[Path, FileVersion, int], _Model] = {}
-_runtimes: dict[tuple[_Model, int], Runtime] = {}
+_models: dict[tuple[Path, FileVersion, int], Model] = {}
+_runtimes: dict[tuple[Model, int], Runtime] = {}
 
 
 def open_runtime(path: Path, threads: int, gpu_layers: int) -> Runtime:
@@ -274,8 +285,8 @@ def open_runtime(path: Path, threads: int, gpu_layers: int) -> Runtime:
 
     def load_once() -> None:
         if key not in _models:
-            _models[key] = _Model(path.absolute(), version, gpu_layers)
+            _models[key] = Model(path.absolute(), version, gpu_layers)
 
     if key not in _models:
         worker.run(load_once)
-    return _runtimes.setdefault((_models[key], threads), _LlamaRuntime(_models[key], threads))
+    return _runtimes.setdefault((_models[key], threads), LlamaRuntime(_models[key], threads))

@@ -123,8 +123,8 @@ def _record(level: int, text: bytes, _: object) -> None:
     _logger.debug("%s", line)
 
 
-_log_callback = llama.llama_log_callback(_record)
-llama.llama_log_set(_log_callback, None)
+log_callback = llama.llama_log_callback(_record)
+llama.llama_log_set(log_callback, None)
 check_build(llama.llama_cpp._lib)
 llama.llama_backend_init()
 

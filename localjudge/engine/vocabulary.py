@@ -86,6 +86,14 @@ class Vocabulary:
         """Whether the token is only white space."""
         return self._spell([token]).isspace()
 
+    def ends(self, token: int) -> bool:
+        """Whether the token ends the model's turn, or is otherwise no part of what it says."""
+        return llama.llama_vocab_is_eog(self._handle, token) or self._is_reserved(token)
+
+    def text(self, tokens: list[int]) -> str:
+        """What the tokens spell."""
+        return self._spell(tokens).decode(errors="replace")
+
     def name(self, token: int) -> str:
         """The token as the vocabulary lists it, or nothing if the model lacks it."""
         if token < 0:
@@ -200,7 +208,7 @@ def _features(logits: Logits) -> tuple[float, ...]:
     return tuple((values - values.mean()).tolist())
 
 
-def _log_probabilities(logits: Logits, model: Path) -> NDArray[np.float64]:
+def log_probabilities(logits: Logits, model: Path) -> NDArray[np.float64]:
     """For each token of the vocabulary, its log-probability of coming next."""
     values = logits.astype(np.float64)
     # Minus infinity is allowed here: it is how some models rule a token out.
@@ -247,11 +255,11 @@ def measure(
     read_on: Callable[[Sequence[int]], Logits],
 ) -> LabelLogits:
     """Each label's log-probability after a prompt. ``read_on`` gives the logits after more."""
-    first = _log_probabilities(next_logits, model)
+    first = log_probabilities(next_logits, model)
     openings = [opening for label in labels for opening in label]
     values = {opening: float(first[opening[0]]) for opening in openings}
     if spaced := [opening for opening in openings if len(opening) == 2]:
-        second = _log_probabilities(read_on(spaced[0][:1]), model)
+        second = log_probabilities(read_on(spaced[0][:1]), model)
         for opening in spaced:
             values[opening] += float(second[opening[1]])
     with np.errstate(all="ignore"):

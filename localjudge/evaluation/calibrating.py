@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from localjudge import statistics
-from localjudge.backends.protocol import describe, shipped_calibration
+from localjudge.backends.protocol import describe, shipped_calibration, shown_state
 from localjudge.calibration import Calibration, CertifiedThreshold, Head, raw_logits, recalibrate
 from localjudge.evaluation import certifying
 from localjudge.evaluation.certifying import Certificate
@@ -261,6 +261,7 @@ def calibrate(
         CalibrationError: The labels have one class only, or are too few for a guarantee.
     """
     judge, read = check_judge(judge), read_labels(labels)
+    judge = _one_model(judge, read)
     bounds = certifying.read_bounds(max_false_pass, max_false_fail, confidence)
     # Before the model's work, which may take an hour, and again for the rows that it could read.
     _refuse_one_class(read.examples)
@@ -305,6 +306,19 @@ def calibrate(
         unjudged=scores.unjudged,
         notes=tuple(notes),
     )
+
+
+def _one_model(judge: Judge, labels: Labels) -> Judge:
+    """A judge whose own model answers every row, since a calibration is for one model."""
+    seen = {bool(shown_state(example.state, example.question).images) for example in labels}
+    if True in seen and (vision := Route(judge.settings).vision):
+        if False in seen:
+            raise CalibrationError(
+                f"The rows with images go to {vision.name} and the others do not, and a "
+                "calibration is for one model. Calibrate on each kind apart."
+            )
+        judge = judge.using(model=vision.choice)
+    return judge.using(fallback_model=False)
 
 
 def _has_classes(examples: Sequence[Example]) -> bool:

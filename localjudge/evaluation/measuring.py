@@ -108,7 +108,7 @@ def evaluate(
     names = sorted({row.answer.calibration for row in rows if row.answer.calibration})
     return Evaluation(
         labels=read.name,
-        model=route.name,
+        model=scores.model,
         calibration=", ".join(names) or None,
         overall=tuple(measure(alike) for alike in types.values()),
         criteria=tuple(measure(alike, alike[0].wording, len(criteria)) for alike in criteria),

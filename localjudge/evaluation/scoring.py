@@ -69,7 +69,7 @@ class Scored:
             "label": example.answer_name(example.label),
             "said": None if self.said is None else example.answer_name(self.said),
             "probability": max(stated) if isinstance(stated, tuple) else stated,
-        } | example.state.to_dict()
+        } | example.state.keyed()
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,8 @@ class Scores:
     rows: tuple[Scored, ...]
     unjudged: tuple[Unjudged, ...]
     notes: tuple[str, ...]
+    model: str
+    """The names of the models that answered."""
 
 
 def check_judge(judge: Judge | None) -> Judge:
@@ -126,7 +128,8 @@ def score(
     if not rows:
         first = unjudged[0]
         raise JudgeError(f"No row could be judged. {first.example.where}: {first.error}")
-    return Scores(tuple(rows), tuple(unjudged), _warnings(rows))
+    model = route.deciders(row.answer for row in rows)
+    return Scores(tuple(rows), tuple(unjudged), _warnings(rows), model)
 
 
 def by_type(rows: Iterable[Scored]) -> dict[str, list[Scored]]:
@@ -157,7 +160,7 @@ def _answer(
 ) -> Answer:
     state = example.state
     if criterion and is_blank(state.text):
-        known = answer_by_rule(state.text, criterion, route.name)
+        known = answer_by_rule(state, criterion, route.name)
     if known is not None:
         return known
     return route.decide(state, {"label": example.question}, with_features=features)["label"]
@@ -171,7 +174,7 @@ def _scored(
             cast(Criterion, criterion),
             answer,
             threshold=judge.settings.threshold,
-            certified=route.certified(example.question),
+            certified=route.taken_by(answer).certified(example.question),
             fallback=judge.settings.project_threshold,
         )
         return Scored(example, answer, _SIDES.get(verdict.status), verdict.threshold)

@@ -19,6 +19,7 @@ from localjudge.integrations.common import (
 )
 from localjudge.judging.judge import Judge
 from localjudge.values.data import refuse_media
+from localjudge.values.images import embedded_image
 
 __all__ = ["satisfies"]
 
@@ -61,13 +62,13 @@ def _satisfies(
         """What cannot be judged raises, and so becomes the sample's error."""
         if criteria is None and not target.text.strip():
             raise ValueError("The sample has no target. Give it one, or pass criteria.")
-        for choice in state.output.choices[:1]:
-            _refuse_media(choice.message)
+        made = [image for choice in state.output.choices[:1] for image in _images(choice.message)]
         judgment = await opened.evaluate_async(
             state.output.completion,
             criteria_from_data(target.target if criteria is None else criteria),
             _conversation(state),
             sources_in(state.metadata, sources),
+            images=[embedded_image(image, "an image of the completion") for image in made],
         )
         return Score(
             value=CORRECT if judgment.passed else INCORRECT,
@@ -92,11 +93,12 @@ def _conversation(state: TaskState) -> list[dict[str, Any]]:
 
 
 def _message(message: ChatMessage) -> dict[str, Any]:
-    _refuse_media(message)
+    images = [{"type": "image", "url": image} for image in _images(message)]
     error = getattr(message, "error", None)
+    text = f"Error: {error.message}" if error else message.text
     return {
         "role": message.role,
-        "content": f"Error: {error.message}" if error else message.text,
+        "content": [{"type": "text", "text": text}, *images] if images else text,
         "name": getattr(message, "function", None),
         "tool_call_id": getattr(message, "tool_call_id", None) if message.role == "tool" else None,
         "tool_calls": [
@@ -106,7 +108,9 @@ def _message(message: ChatMessage) -> dict[str, Any]:
     }
 
 
-def _refuse_media(message: ChatMessage) -> None:
-    """``message.text`` leaves these parts out without a word."""
-    for part in () if isinstance(message.content, str) else message.content:
+def _images(message: ChatMessage) -> list[str]:
+    """Other media is refused, since ``message.text`` leaves it out without a word."""
+    parts = () if isinstance(message.content, str) else message.content
+    for part in (part for part in parts if part.type != "image"):
         refuse_media(vars(part), f"a message from the {message.role}", is_part=True)
+    return [part.image for part in parts if part.type == "image"]

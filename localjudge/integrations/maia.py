@@ -127,7 +127,9 @@ def _state(
         for message, one in zip(replies, said, strict=True)
     )
     warnings = tuple(dict.fromkeys(warning for one in said for warning in one.warnings))
-    return replace(make_state(None, given, sources, reference), text=text, warnings=warnings)
+    images = [image for one in said for image in one.images]
+    context = make_state(None, given, sources, reference, images=images)
+    return replace(context, text=text, warnings=warnings)
 
 
 def _turn(message: Message) -> dict[str, str]:

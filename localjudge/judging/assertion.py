@@ -11,6 +11,7 @@ from localjudge import hooks
 from localjudge.judging.events import notify
 from localjudge.judging.message import failure_message
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
+from localjudge.values.images import read_images
 from localjudge.values.state import State, make_state, read_reference, read_sources
 from localjudge.values.verdicts import Judgment
 
@@ -32,7 +33,7 @@ class JudgeAssertionError(AssertionError):
 
 
 class Assertion(hooks.Pending):
-    """Add context with ``given``, ``based_on`` and ``against``. ``satisfies`` judges at once."""
+    """Add context with ``given``, ``based_on``, ``against`` and ``about``. ``satisfies`` judges."""
 
     def __init__(
         self,
@@ -111,6 +112,15 @@ class Assertion(hooks.Pending):
             if self._state.reference is not None:
                 raise ValueError("against() was called twice. Pass one expected answer.")
             self._state = replace(self._state, reference=read_reference(reference))
+        return self
+
+    def about(self, *images: object) -> Self:
+        """Add images, one by one or in lists: paths, bytes, data URLs or Pillow images."""
+        with self._adding("about"):
+            more = [image for entry in images for image in read_images(entry)]
+            if not more or any(entry is None for entry in images):
+                raise TypeError("about() got no image. Pass a path, bytes or a Pillow image.")
+            self._state = replace(self._state, images=(*self._state.images, *more))
         return self
 
     def satisfies(self, *criteria: Criteria, threshold: float | None = None) -> Self:

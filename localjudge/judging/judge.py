@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast, overload
 
 from localjudge.backends.protocol import DecisionModel, ModelSpec, check_spec
 from localjudge.calibration import Calibration
@@ -44,6 +44,7 @@ class EvaluateOptions(TypedDict, total=False):
     """The keyword options of ``evaluate``."""
 
     reference: object
+    images: object
     reasoning: bool | None
     threshold: float | None
     model: ModelSpec | None
@@ -55,6 +56,7 @@ class AskOptions(TypedDict, total=False):
     """The keyword options of ``ask``."""
 
     reference: object
+    images: object
     reasoning: bool | None
     inputs: Mapping[str, object] | None
     extra: Named | None
@@ -76,13 +78,16 @@ class Judge:
         gpu_layers: int | None = None,
         listeners: Iterable[Listener] = (),
         corrections: str | os.PathLike[str] | None = None,
+        vision_model: ModelSpec | None = None,
+        fallback_model: ModelSpec | Literal[False] | None = None,
     ) -> None:
         """Check the settings. The model is found and loaded on first use.
 
         What is ``None`` comes from the environment, then from ``[tool.localjudge]``.
         ``calibration=False`` gives raw probabilities. The cache is on unless it is turned off;
         a path is the folder to keep it in. ``corrections`` is a file of labels that overrule
-        the verdicts which they contradict.
+        the verdicts which they contradict. ``vision_model`` takes the requests with images, and
+        ``fallback_model`` the questions that ``model`` cannot read.
         """
         settings = read_settings(
             model=model,
@@ -91,6 +96,8 @@ class Judge:
             cache=cache,
             threads=threads,
             gpu_layers=gpu_layers,
+            vision_model=vision_model,
+            fallback_model=fallback_model,
             corrections=corrections,
         )
         self._start(settings, listeners)
@@ -157,6 +164,7 @@ class Judge:
         sources: object = None,
         *,
         reference: object = None,
+        images: object = None,
         reasoning: bool | None = False,
         threshold: float | None = None,
         model: ModelSpec | None = None,
@@ -166,9 +174,10 @@ class Judge:
         """Judge a text by one or more criteria. A text that fails raises nothing.
 
         ``reference`` is an expected answer. With ``reasoning``, a reply's reasoning is judged too.
+        ``images`` are paths, bytes, data URLs or Pillow images; with them, the text may be None.
         """
         return self.evaluate_state(
-            make_state(text, given, sources, reference, reasoning=bool(reasoning)),
+            make_state(text, given, sources, reference, images=images, reasoning=bool(reasoning)),
             read_criteria(criteria),
             threshold=threshold,
             model=model,
@@ -199,7 +208,7 @@ class Judge:
             answers: dict[str, Answer] = {
                 name: answer
                 for name, item in listed.items()
-                if (answer := answer_by_rule(state.text, item, route.name)) is not None
+                if (answer := answer_by_rule(state, item, route.name)) is not None
             }
             if rest := {name: questions[name] for name in listed if name not in answers}:
                 answers |= route.decide(state, rest)
@@ -209,15 +218,16 @@ class Judge:
                     item,
                     cast(YesNoAnswer, answers[name]),
                     threshold=threshold,
-                    certified=route.certified(questions[name]),
+                    certified=route.taken_by(answers[name]).certified(questions[name]),
                     fallback=self._settings.project_threshold,
-                    has_text=state.text is not None,
+                    has_text=not state.is_absent,
                 )
                 for name, item in listed.items()
             )
         if corrections := self._settings.corrections:
             verdicts = tuple(map(partial(corrections.apply, state), questions.values(), verdicts))
-        result = Judgment(verdicts, state, route.name, time.perf_counter() - started, description)
+        seconds = time.perf_counter() - started
+        result = Judgment(verdicts, state, route.deciders(answers.values()), seconds, description)
         notify(ResultEvent(request, result), self._listeners)
         return result
 
@@ -230,7 +240,7 @@ class Judge:
         **options: Unpack[EvaluateOptions],
     ) -> float:
         """P(the text satisfies the criterion)."""
-        if text is None:
+        if text is None and not options.get("images"):
             raise TypeError("The text is None, so it has no probability. Pass a text.")
         criteria = read_criteria(criterion)
         if len(criteria) > 1:
@@ -302,10 +312,11 @@ class Judge:
         if unknown := options.keys() - AskOptions.__optional_keys__:
             known = sorted(AskOptions.__optional_keys__)
             raise TypeError(f"ask() has no option {sorted(unknown)}. Its options are {known}.")
-        if text is None:
-            raise TypeError("The text is None, so there is nothing to ask about. Pass a text.")
+        context = given, sources, options.get("reference")
         reasoning = bool(options.get("reasoning"))
-        state = make_state(text, given, sources, options.get("reference"), reasoning=reasoning)
+        state = make_state(text, *context, images=options.get("images"), reasoning=reasoning)
+        if state.is_absent:
+            raise TypeError("The text is None, so there is nothing to ask about. Pass a text.")
         return self.ask_state(state, questions, **options)
 
     def ask_state(
@@ -320,7 +331,8 @@ class Judge:
         with self._announced(request):
             started = time.perf_counter()
             answers = _with_warnings(state, route.decide(state, named))
-        result = result_type(answers, model=route.name, seconds=time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        result = result_type(answers, model=route.deciders(answers.values()), seconds=seconds)
         notify(ResultEvent(request, result), self._listeners)
         return result
 

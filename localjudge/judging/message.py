@@ -162,6 +162,9 @@ def state_text(state: State | Subject) -> str:
     """A text, and the start and the end of its context."""
     text = "None" if state.text is None else shortened(as_text(state.text), _TEXT_LIMIT)
     sections = {"Text": text if text.strip() else "(empty)"}
+    if state.images:
+        named = (image if isinstance(image, dict) else vars(image) for image in state.images)
+        sections["Images"] = _listed([one.get("path") or one["key"][:12] for one in named])
     if isinstance(state.given, str):
         sections["Given"] = _listed([state.given])
     elif state.given:

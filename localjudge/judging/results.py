@@ -30,6 +30,8 @@ class Subject:
     """A string, or OpenAI-style messages."""
     sources: tuple[str, ...] | None = None
     reference: str | None = None
+    images: tuple[dict[str, str], ...] = ()
+    """Each has its "key", a smaller "preview" as a data URL, and the "path" of its file if any."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
 """The one way from questions to answers: a model, then the judge's calibration."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from localjudge import hooks
 from localjudge.backends import open_model
 from localjudge.backends.protocol import (
     DecisionModel,
+    by_context,
     cached_answers,
     decide_checked,
     describe,
@@ -21,7 +23,8 @@ from localjudge.calibration import Calibration, CertifiedThreshold, raw_logits, 
 from localjudge.judging.events import warn
 from localjudge.judging.settings import Settings
 from localjudge.values.answers import Answer
-from localjudge.values.errors import CalibrationError
+from localjudge.values.errors import CalibrationError, NotTextError, UnreadableInputError
+from localjudge.values.images import check_count
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 
@@ -70,6 +73,52 @@ class Route:
             self.choice, cache=chosen.cache, threads=chosen.threads, gpu_layers=chosen.gpu_layers
         )
 
+    def for_state(self, state: State) -> "Route":
+        """This route, or for images that of the vision model."""
+        return (state.images and self.vision) or self
+
+    @cached_property
+    def vision(self) -> "Route | None":
+        """The route that takes this one's requests with images, if it does not keep them."""
+        return self._helper(self._vision_spec)
+
+    @property
+    def _vision_spec(self) -> str | DecisionModel | None:
+        from localjudge.store.locations import VISION_MODEL
+
+        chosen = self._settings
+        return chosen.vision_model or (VISION_MODEL if chosen.model is None else None)
+
+    @cached_property
+    def _fallback(self) -> "Route | None":
+        return self._helper(self._settings.fallback_model)
+
+    def _helper(self, spec: str | DecisionModel | None) -> "Route | None":
+        if spec is None or spec == self._settings.model:
+            return None
+        # The judge's calibration is for one model, and the others use their own.
+        chosen = self._settings.calibration
+        chosen = chosen if self._is_calibrated(spec) else chosen is not False
+        alone: dict[str, Any] = {"vision_model": None, "fallback_model": None}
+        return Route(replace(self._settings, model=spec, calibration=chosen, **alone))
+
+    def _is_calibrated(self, helper: str | DecisionModel | None) -> bool:
+        """Whether the user's calibration was fitted for this other model."""
+        if helper is None or helper == self._settings.model or self._loaded is None:
+            return False
+        name = Path(helper).name if isinstance(helper, str) else model_name(helper)
+        return self._loaded.model.name in (helper, name)
+
+    def deciders(self, answers: Iterable[Answer]) -> str:
+        """The names of the models that gave these answers."""
+        return ", ".join(dict.fromkeys(self.taken_by(answer).name for answer in answers))
+
+    def taken_by(self, answer: Answer) -> "Route":
+        """The route whose model gave this answer."""
+        # Only those that have been used, since naming a model may have to find it.
+        helpers = (vars(self).get(name) for name in ("vision", "_fallback"))
+        return next((r for r in helpers if r and answer.model == r.name), self)
+
     @property
     def name(self) -> str:
         """What results call the model."""
@@ -85,7 +134,8 @@ class Route:
     @cached_property
     def calibration(self) -> Calibration | None:
         """The user's calibration, checked against the model."""
-        if (calibration := self._loaded) is None:
+        helpers = self._vision_spec, self._settings.fallback_model
+        if (calibration := self._loaded) is None or any(map(self._is_calibrated, helpers)):
             return None
         spec = self._settings.model
         # An address is left out of the message, since it may hold a key.
@@ -96,7 +146,7 @@ class Route:
     def certified(self, question: Question) -> CertifiedThreshold | None:
         """The threshold that the calibration in force certifies for this question."""
         calibration = self.calibration
-        if self._settings.calibration is True:
+        if calibration is None and self._settings.calibration is not False:
             calibration = shipped_calibration(self.model)
         return calibration.threshold_for(question) if calibration else None
 
@@ -104,6 +154,31 @@ class Route:
         self, state: State, questions: Mapping[str, Question], *, with_features: bool = False
     ) -> dict[str, Answer]:
         """Checked and calibrated answers, in the order of the questions."""
+        check_count(len(state.images))
+        answers: dict[str, Answer] = {}
+        for shown, group in by_context(state, questions):
+            answers |= self.for_state(shown)._decide_or_hand_on(shown, group, with_features)
+        return {name: answers[name] for name in questions}
+
+    def _decide_or_hand_on(
+        self, state: State, questions: Mapping[str, Question], with_features: bool
+    ) -> dict[str, Answer]:
+        try:
+            return self._decide(state, questions, with_features)
+        except UnreadableInputError as error:
+            if isinstance(error, NotTextError) or self._fallback is None:
+                raise
+        if len(questions) == 1:
+            return self._fallback.decide(state, questions, with_features=with_features)
+        # One by one, so that who answers a question does not depend on those beside it.
+        return {
+            name: self._decide_or_hand_on(state, {name: question}, with_features)[name]
+            for name, question in questions.items()
+        }
+
+    def _decide(
+        self, state: State, questions: Mapping[str, Question], with_features: bool
+    ) -> dict[str, Answer]:
         calibration, model = self.calibration, self.model
         # First, since the pass that gives features leaves the answer in the cache.
         features = {
@@ -128,6 +203,12 @@ class Route:
         ]
 
     def _calibrated(self, question: Question, answer: Answer) -> Answer:
-        if self._settings.calibration is True:
+        if (calibration := self.calibration) is None:
+            raw = self._settings.calibration is False
+            return recalibrate(question, answer, None) if raw else answer
+        from localjudge.store import builtin_names
+
+        # A server may hand a question to another of its models.
+        if answer.model != calibration.model.name and answer.model in builtin_names():
             return answer
-        return recalibrate(question, answer, self.calibration)
+        return recalibrate(question, answer, calibration)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from localjudge.calibration import CertifiedThreshold
 from localjudge.values.answers import RawLogits, YesNoAnswer
 from localjudge.values.criteria import Criterion
-from localjudge.values.data import Json, is_blank
+from localjudge.values.data import is_blank
+from localjudge.values.state import State
 from localjudge.values.verdicts import Verdict, status_of
 
 if TYPE_CHECKING:
@@ -14,9 +15,10 @@ if TYPE_CHECKING:
 DEFAULT_THRESHOLD = 0.5
 
 
-def answer_by_rule(text: Json, criterion: Criterion, model: str) -> YesNoAnswer | None:
+def answer_by_rule(state: State, criterion: Criterion, model: str) -> YesNoAnswer | None:
     """The answer where there is no text to ask a model about, and otherwise ``None``."""
-    if not is_blank(text):
+    text = state.text
+    if not is_blank(text) or (text is None and not state.is_absent):
         return None
     explanation = "The text is None, so there is nothing to judge."
     if text is not None:
@@ -24,7 +26,9 @@ def answer_by_rule(text: Json, criterion: Criterion, model: str) -> YesNoAnswer 
 
         if _met_by_silence(parse(criterion.text)):
             return None
-        explanation = "The text is empty."
+        explanation = "The text is empty." + " To judge images alone, pass None." * bool(
+            state.images
+        )
     raw = RawLogits((-30.0,), certain=True)
     return YesNoAnswer(0.0, explanation=explanation, model=model, raw=raw)
 

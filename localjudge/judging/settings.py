@@ -15,6 +15,7 @@ from localjudge.judging.corrections import Corrections, read_corrections
 from localjudge.values.criteria import check_threshold
 from localjudge.values.files import expanded
 
+_MODELS = ("model", "vision_model", "fallback_model")
 _SWITCHES = dict.fromkeys(("0", "false", "no", "off"), False)
 _SWITCHES |= dict.fromkeys(("1", "true", "yes", "on"), True)
 
@@ -33,6 +34,10 @@ class Settings:
     cache: Path | bool = True
     threads: int | None = None
     gpu_layers: int = 0
+    vision_model: str | DecisionModel | None = None
+    """It takes the requests with images. ``None``: the default one, unless ``model`` is named."""
+    fallback_model: str | DecisionModel | None = None
+    """It takes the questions that ``model`` cannot read."""
     corrections: Corrections | None = None
 
 
@@ -43,6 +48,9 @@ def read_settings(**arguments: object) -> Settings:
         values["project_threshold"] = values.pop("threshold")
     if model := os.environ.get("LOCALJUDGE_MODEL", "").strip():
         values["model"] = model
+    for name in _MODELS[1:]:
+        if model := os.environ.get(f"LOCALJUDGE_{name.upper()}", "").strip():
+            values[name] = check_spec(model)
     if cache := os.environ.get("LOCALJUDGE_CACHE", "").strip():
         values["cache"] = _cache(_SWITCHES.get(cache.lower(), cache))
     if os.environ.get("LOCALJUDGE_THREADS", "").strip():
@@ -98,14 +106,15 @@ def settings_at(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     for name in ("calibration", "cache", "corrections"):
         if isinstance(values.get(name), str) and values[name].strip():
             values[name] = folder / expanded(values[name])
-    model = values.get("model")
-    if isinstance(model, str) and model.strip() and not model.startswith("hf:"):
-        from localjudge.store import builtin_names
+    for name in _MODELS:
+        model = values.get(name)
+        if isinstance(model, str) and model.strip() and not model.startswith("hf:"):
+            from localjudge.store import builtin_names
 
-        path = folder / expanded(model)
-        is_path = "://" not in model and (model.endswith(".gguf") or path.exists())
-        if is_path and model not in builtin_names():
-            values["model"] = path
+            path = folder / expanded(model)
+            is_path = "://" not in model and (model.endswith(".gguf") or path.exists())
+            if is_path and model not in builtin_names():
+                values[name] = path
     return check_settings(**values)
 
 
@@ -152,4 +161,6 @@ _CHECKS: dict[str, Callable[[object], object]] = {
     "corrections": _corrections,
     "threads": _count("threads", 1, MAX_THREADS),
     "gpu_layers": _count("gpu_layers", -1, 2**31 - 1),
+    "vision_model": check_spec,
+    "fallback_model": lambda model: None if model is False else check_spec(model),
 }

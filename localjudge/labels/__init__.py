@@ -14,10 +14,11 @@ from typing import Any, TypeAlias
 
 from localjudge.calibration import criterion_key
 from localjudge.tables import Row, TableError, read_rows
-from localjudge.tables.rows import TEXT_COLUMNS, column_name, find_columns
+from localjudge.tables.rows import IMAGE_COLUMNS, TEXT_COLUMNS, column_name, find_columns
 from localjudge.values.characters import as_text
 from localjudge.values.data import is_blank
 from localjudge.values.errors import JudgeError
+from localjudge.values.images import read_images
 from localjudge.values.questions import Choice, Question, Score, YesNo, read_context
 from localjudge.values.state import State, make_state
 
@@ -68,7 +69,8 @@ def state_key(state: State) -> str:
     """A hash of a text and its context. White space around the text does not count."""
     text = state.text.strip() if isinstance(state.text, str) else state.text
     reference = () if state.reference is None else (state.reference,)
-    return _hash(ascii((text, state.given, state.sources, *reference)))
+    images = [[image.key for image in state.images]] if state.images else []
+    return _hash(ascii((text, state.given, state.sources, *reference, *images)))
 
 
 def example_key(state: str, criterion: str) -> str:
@@ -87,7 +89,7 @@ def _hash(text: str) -> str:
 
 LabelSource: TypeAlias = Labels | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
-COLUMNS = (TEXT_COLUMNS, ("criterion", "question"), "label")
+COLUMNS = ((*TEXT_COLUMNS, *IMAGE_COLUMNS), ("criterion", "question"), "label")
 BUILTIN = Path(__file__).with_name("general.jsonl")
 
 _SHOWN = 10
@@ -115,9 +117,9 @@ def read_labels(source: LabelSource, *, encoding: str | None = None) -> Labels:
         return source
     if isinstance(source, str | os.PathLike):
         name, rows = os.fspath(source), read_rows(source, COLUMNS, encoding=encoding)
+        collected = _Collected(Path(source).parent)
     else:
-        name, rows = "the labels", _rows_of(source)
-    collected = _Collected()
+        name, rows, collected = "the labels", _rows_of(source), _Collected(None)
     for row in rows:
         collected.add(row)
     return collected.labels(name)
@@ -146,7 +148,8 @@ def _rows_of(mappings: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
 class _Collected:
     """The examples so far, and all that is wrong, so that one run shows it."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
         self._examples: list[Example] = []
         self._problems: list[str] = []
         self._noted: dict[str, list[int]] = defaultdict(list)
@@ -172,7 +175,7 @@ class _Collected:
         if (word := row.word("label")) is None:
             self._noted["unlabelled"].append(row.line)
             return
-        state, label = read_state(row), read_label(row, question, word)
+        state, label = read_state(row, self._folder), read_label(row, question, word)
         criterion, same_text = criterion_key(question), state_key(state)
         key, group = example_key(same_text, criterion), row.word("group") or same_text
         example = Example(state, question, label, group, row.where, criterion, key)
@@ -181,7 +184,7 @@ class _Collected:
         answer = example.answer_name(label)
         if self._first_labels.setdefault(key, answer) != answer:
             self._noted["conflict"].append(row.line)
-        if is_blank(state.text):
+        if is_blank(state.text) and not state.images:
             self._noted["empty"].append(row.line)
         if not row.is_json and is_level_number(question, word):
             self._noted["numbered"].append(row.line)
@@ -223,20 +226,22 @@ _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2}|(?:\.0+)?[eE][+-]?0+)?")
 _yes_no = lru_cache(maxsize=1024)(YesNo)
 
 
-def read_state(row: Row) -> State:
-    """The text and its context. An empty cell is an empty text."""
+def read_state(row: Row, folder: Path | None = None) -> State:
+    """The text and its context. An empty cell is an empty text, unless there is an image."""
     columns = _columns(row)
     text = row.text(columns.get("text", "text"))
-    if text is None and row.is_json:
+    images = read_images(row.images(columns.get("images", "images")), folder)
+    if text is None and row.is_json and not images:
         raise row.error('there is no text. Put the judged text under "text".')
     # A string of JSON and the data in it are read differently, so a cell must say which it is.
     if _SIDES.get((row.word("structured") or "").lower()):
         text = json.loads(text) if isinstance(text, str) and not row.is_json else text
     return make_state(
-        "" if text is None else text,
+        None if images and is_blank(text) else "" if text is None else text,
         _given(row, columns.get("given", "given")),
         row.sources(columns.get("sources", "sources")),
         row.reference(columns.get("reference", "reference")),
+        images=images,
     )
 
 
@@ -244,7 +249,8 @@ def _columns(row: Row) -> dict[str, str]:
     """The column that holds the text and each kind of context, where the row has one."""
     # Without a criterion, "question" is what is asked of the judge, not what the user asked.
     found = find_columns([name for name in row if name != "question" or "criterion" in row])
-    if "text" not in row and (len(found["text"]) > 1 or (not found["text"] and not row.is_json)):
+    missing = not (found["text"] or found["images"] or row.is_json)
+    if "text" not in row and (len(found["text"]) > 1 or missing):
         raise row.error('it is not clear which column is judged. Name that column "text".')
     return {role: names[0] for role, names in found.items() if names}
 

@@ -38,7 +38,9 @@ class Journal:
         if path.exists() and path.stat().st_size:
             self._check_appendable()
             rows = (row for row in read_rows(path, COLUMNS) if row.word("label"))
-            self.labelled = {key_of(read_state(row), read_question(row)) for row in rows}
+            self.labelled = {
+                key_of(read_state(row, path.parent), read_question(row)) for row in rows
+            }
 
     def add(self, state: State, question: YesNo, label: bool, group: str) -> None:
         """Write one label through to the disk."""
@@ -51,6 +53,10 @@ class Journal:
             "reference": state.reference,
             "context": None if question.context is None else list(question.context),
         }
+        if state.images:
+            if self._is_csv:
+                raise ValueError(f"{self.path} has no column for images. Name a .jsonl file.")
+            fields["images"] = [image.path or image.file_url() for image in state.images]
         if lost := [n for n in _FIELDS if n not in self._fields and fields[n] is not None]:
             raise ValueError(f"{self.path} has no column for the {lost[0]}. Name another file.")
         with self.path.open("a+b", buffering=0) as file:

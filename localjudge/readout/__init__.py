@@ -19,10 +19,14 @@ from localjudge.values.state import State
 READOUTS = {
     ("patterns", 1): "localjudge.readout.patterns:PatternReadout",
     ("conditions", 1): "localjudge.readout.conditions:ConditionsReadout",
+    ("vision", 1): "localjudge.readout.vision:VisionReadout",
+    ("multilingual", 1): "localjudge.readout.multilingual:MultilingualReadout",
 }
 """By name and version, a class that takes a ``ModelSetup`` and is a ``Readout``."""
 DEFAULT_READOUT = ("patterns", 1)
 """For a model that names none, such as a user's own file."""
+VISION_READOUT = ("vision", 1)
+"""For every request with images."""
 
 SURE = 30.0
 """The log-odds of what a rule decides."""
@@ -47,6 +51,7 @@ class ModelSetup:
     calibration: Calibration | None = None
     """The model's shipped one, by which logits of different routes can be compared."""
     memo: Memo = field(default_factory=dict[str, str])
+    projector: Path | None = None
 
 
 class Readout(Protocol):

@@ -84,3 +84,8 @@ def read_language(criterion: str, text: str, message: str) -> YesNoAnswer | None
         RawLogits((-odds if found["other"] else odds,), "language", certain=True),
         explanation=f"A language detector reads {text[:60]!r} as {_NAMES[_likeliest(text)]}.",
     )
+
+
+def is_english(words: str) -> bool:
+    """Whether these words may well be English. A few words seldom show it for sure."""
+    return words.startswith("is ") or _margin(words, {"en"}) > -1

@@ -45,8 +45,8 @@ class Speller:
         spelled = self._spell(text)
         if spelled.refusal:
             raise UnreadableInputError(
-                f"The model cannot read {what}: {spelled.refusal}. Translate it, or name a "
-                'multilingual model, as in Judge("qwen3.5-4b").'
+                f"The model cannot read {what}: {spelled.refusal}. Translate it, or set "
+                "fallback_model to a multilingual model that you have measured on your own labels."
             )
         if (tokens := self.count(spelled.text)) > MAX_TOKENS:
             raise InputTooLongError(

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from localjudge.judging.message import causes, numbers, one_line
-from localjudge.reports.model import Case, Comparison, Report, compare
+from localjudge.reports.model import Case, Comparison, Report, compare, image_files
 from localjudge.reports.stored import to_html, to_json
 from localjudge.reports.text import (
     case_text,
@@ -219,14 +219,16 @@ def _cause(case: Case) -> str:
 def to_csv(report: Report) -> str:
     """One row for each text and criterion that was judged, however often, with an empty label."""
     rows: dict[tuple[str, ...], tuple[str, ...]] = {}
+    has_images = any(check.subject and check.subject.images for _, check in report.verdicts())
     for case, check in report.verdicts():
-        if (subject := check.subject) is None or subject.text is None:
+        if (subject := check.subject) is None or (subject.text is None and not subject.images):
             continue
-        text = as_text(subject.text)
+        text = "" if subject.text is None else as_text(subject.text)
         context = _given(subject.given), _cell(subject.sources)
         sides = check.satisfied_when or "", check.not_satisfied_when or ""
-        structured = "" if isinstance(subject.text, str) else "yes"
-        rest = (*sides, structured, subject.reference or "", _cell(check.context))
+        structured = "" if isinstance(subject.text, str | None) else "yes"
+        rest: tuple[str, ...] = (*sides, structured, subject.reference or "", _cell(check.context))
+        rest += (_cell(tuple(image_files(subject)) or None),) * has_images
         row = (text, check.name, "", *context, case.id, *rest)
         rows.setdefault((text, check.name, *context, *rest), row)
     # Without the byte-order mark, Excel does not read UTF-8.
@@ -234,7 +236,7 @@ def to_csv(report: Report) -> str:
     file.seek(0, io.SEEK_END)
     # Quoted, a cell stays whole where a spreadsheet also splits at semicolons or tabs.
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(COLUMNS)
+    writer.writerow([*COLUMNS, *["images"] * has_images])
     writer.writerows(map(escape_cell, row) for row in rows.values())
     return file.getvalue()
 

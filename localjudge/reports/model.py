@@ -3,11 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from localjudge.judging.results import CheckResult, Subject
+from localjudge.values.errors import JudgeError
+from localjudge.values.images import preview_url, read_images
 from localjudge.values.sharing import Linker
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Judgment, Status
@@ -77,7 +80,24 @@ def subject_of(state: State) -> Subject:
     """A state as plain data, which shares its messages with those of earlier turns."""
     given = state.given
     turns = (_link(given).messages() if given else ()) if isinstance(given, tuple) else given
-    return Subject(state.text, turns, state.sources, state.reference)
+    images = tuple(
+        {"key": image.key, "preview": preview_url(image)}
+        | ({"path": image.path} if image.path else {})
+        for image in state.images
+    )
+    return Subject(state.text, turns, state.sources, state.reference, images)
+
+
+def image_files(subject: Subject) -> list[str]:
+    """For each image its file, or its preview if no file holds it any more."""
+
+    def file(image: dict[str, str]) -> str:
+        with suppress(KeyError, ValueError, JudgeError):
+            if read_images(image["path"])[0].key == image["key"]:
+                return image["path"]
+        return image.get("preview", "")
+
+    return list(map(file, subject.images))
 
 
 def reported(result: CheckResult, state: State | None = None) -> CheckResult:

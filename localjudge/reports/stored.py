@@ -103,7 +103,8 @@ def from_json(content: str | bytes) -> Report:
 def _data(item: Case | CheckResult, writer: TableWriter | None, *, for_page: bool = False) -> Data:
     data = {name: value for name, value in vars(item).items() if name not in _NOT_STORED}
     if item.subject:
-        data["subject"] = writer.add(vars(item.subject)) if writer else vars(item.subject)
+        shown = {name: one for name, one in vars(item.subject).items() if one or name != "images"}
+        data["subject"] = writer.add(shown) if writer else shown
     if isinstance(item, CheckResult):
         data["parts"] = tuple(_data(part, writer, for_page=for_page) for part in item.parts)
         data["claims"] = tuple(

@@ -28,10 +28,11 @@ from localjudge.values.answers import Answer
 from localjudge.values.characters import printable
 from localjudge.values.data import is_blank, not_text
 from localjudge.values.errors import JudgeError
+from localjudge.values.images import Image, embedded_image
 from localjudge.values.questions import Question, YesNo
 from localjudge.values.state import State, make_state
 
-_MEDIA_KEYS = ("assets", "audio", "audios", "documents", "files", "image", "images", "videos")
+_MEDIA_KEYS = ("assets", "audio", "audios", "documents", "files", "image", "videos")
 _QUESTION: TypeAdapter[schema.WireQuestion] = TypeAdapter(schema.WireQuestion)
 
 
@@ -60,8 +61,10 @@ def parse(body: bytes, max_questions: int, details: bool) -> Work:
     claims: dict[str, Question] = {}
     place: tuple[str, ...] = ("state",)
     try:
+        images = [embedded_image(item, f"image {n}") for n, item in enumerate(request.images, 1)]
         state = read_state(request.state, request.localjudge_reasoning)
-        if state.text is None:
+        state = replace(state, images=(*state.images, *images))
+        if state.is_absent:
             raise ValueError("The text is null, so there is nothing to ask about.")
         for name, sent in request.questions.items():
             place = ("questions", name)
@@ -72,7 +75,8 @@ def parse(body: bytes, max_questions: int, details: bool) -> Work:
         groups = [(state, questions)] if questions else []
         if claims and isinstance(request.state, dict):
             place = ("state",)
-            groups.append((claim_state(request.state, request.localjudge_reasoning), claims))
+            claimed = claim_state(request.state, request.localjudge_reasoning)
+            groups.append((replace(claimed, images=(*claimed.images, *images)), claims))
     except JudgeError:
         raise
     except (TypeError, ValueError) as error:
@@ -134,7 +138,7 @@ def claim_state(state: dict[str, Any], reasoning: bool) -> State:
     """The text, with what it replies to as given, and the rest of the context as sources."""
     if state["text"] is None:
         raise ValueError("The text is null, so there is nothing to ask about.")
-    given, sources = [], []
+    given, sources, images = [], [], list[Image]()
     rest = {key: value for key, value in state.items() if key != "text" and value is not None}
     for key, value in rest.items():
         if key in _GIVEN_KEYS:
@@ -142,13 +146,14 @@ def claim_state(state: dict[str, Any], reasoning: bool) -> State:
                 make_state(value, reasoning=reasoning) if isinstance(value, dict | list) else None
             )
             turns = spoken.messages if spoken else ()
+            images += spoken.images if spoken else ()
             given.append("\n".join(map(render_message, turns)) or render(value))
         elif not is_blank(value):
             parts = value if isinstance(value, list) else [value]
             sources += [render(part if key == "sources" else {key: part}) for part in parts]
     has_sources = bool(rest.keys() - _GIVEN_KEYS)
     context = "\n".join(given) or None, sources if has_sources else None
-    return make_state(state["text"], *context, reasoning=reasoning)
+    return make_state(state["text"], *context, images=images, reasoning=reasoning)
 
 
 class Answerer:
@@ -193,7 +198,7 @@ class Answerer:
         for state, questions in work.groups:
             found |= self._route.decide(state, questions, with_features=work.with_features)
         answers = {name: found[name] for name in work.names}
-        reply = write_reply(answers, self.info.name)
+        reply = write_reply(answers, self._route.deciders(answers.values()))
         if work.details:
             details = write_details(answers, self.info, with_features=work.with_features)
             return reply | {"localjudge": details}

@@ -19,12 +19,13 @@ from pathlib import Path, PurePosixPath
 from localjudge.store import hashes
 from localjudge.store.locations import home
 from localjudge.store.progress import human_size, say
-from localjudge.store.records import HubSource, Manifest, check_gguf, parse
+from localjudge.store.records import HubFile, HubSource, Manifest, check_gguf, parse
 from localjudge.values.errors import ModelError
 
 INT8 = "int8"
 """The quantization of a model that ONNX Runtime runs. Every other is a GGUF file."""
 MANIFEST = "manifest.json"
+PROJECTOR = "mmproj.gguf"
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,21 @@ class Slot:
         except (OSError, ValueError):
             return None
 
+    def files(self, manifest: Manifest) -> dict[str, HubFile]:
+        """The weights, and a vision model's projector, by their names."""
+        files = {self.weights.name: HubFile(size=manifest.size, sha256=manifest.sha256)}
+        return files | ({PROJECTOR: manifest.projector} if manifest.projector else {})
+
     def problem(self, *, reread: bool = False) -> str | None:
         """Why the model may not be loaded, or ``None`` if it may."""
         if (manifest := self.manifest()) is None:
             return "its manifest is missing or unreadable"
         try:
-            if (size := self.weights.stat().st_size) != manifest.size:
-                return f"its file has {size:,} bytes instead of {manifest.size:,}"
-            if hashes.remembered_sha256(self.weights, reread=reread) != manifest.sha256:
-                return "its file's hash has changed since it was installed"
+            for name, file in self.files(manifest).items():
+                if (size := (self.folder / name).stat().st_size) != file.size:
+                    return f"its file has {size:,} bytes instead of {file.size:,}"
+                if hashes.remembered_sha256(self.folder / name, reread=reread) != file.sha256:
+                    return "its file's hash has changed since it was installed"
         except OSError as error:
             return f"its file cannot be read ({error.strerror})"
         return None
@@ -121,8 +128,9 @@ class Slot:
     def publish(self, manifest: Manifest) -> None:
         """Move the draft into place, over any model that is there. Needs the lock."""
         build = self.draft.parent
-        (build / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        for name in (self.weights.name, MANIFEST):
+        content = manifest.model_dump_json(indent=2, exclude_none=True)
+        (build / MANIFEST).write_text(content, encoding="utf-8")
+        for name in (*self.files(manifest), MANIFEST):
             with (build / name).open("r+b") as file:
                 os.fsync(file.fileno())
         # Afterwards nothing would come back for the downloads if this process were killed.
@@ -250,6 +258,11 @@ def install_checkpoint(
         say(f"Quantizing {model}.")
         quantize(unquantized, slot.draft, quantization)
         unquantized.unlink()
+    if conversion.sees:
+        projector = Conversion(files, projector=True)
+        # On a tile's thousand patches, F16 is a fifth faster than Q8_0.
+        slot.prepare(model, projector.size("F16"))
+        projector.write(slot.draft.with_name(PROJECTOR), "F16")
     _publish(slot, model, origin, identity)
 
 
@@ -260,9 +273,13 @@ def check_adapter(path: Path, sha256: str) -> None:
 
 def _publish(slot: Slot, model: str, origin: str, identity: str | None) -> None:
     digest, size = hashes.sha256(slot.draft), slot.draft.stat().st_size
-    slot.publish(
-        Manifest(model=model, identity=identity or digest, sha256=digest, size=size, origin=origin)
+    manifest = Manifest(
+        model=model, identity=identity or digest, sha256=digest, size=size, origin=origin
     )
+    if (path := slot.draft.with_name(PROJECTOR)).exists():
+        projector = HubFile(size=path.stat().st_size, sha256=hashes.sha256(path))
+        manifest, size = manifest.model_copy(update={"projector": projector}), size + projector.size
+    slot.publish(manifest)
     say(f"Installed {model} ({human_size(size)}).")
 
 
@@ -272,7 +289,11 @@ import sys
 from localjudge.engine import Prompt, load
 from localjudge.values.errors import ModelError
 try:
-    load(sys.argv[1], threads=1).read(Prompt("It is 12.", " Is it?", (("yes",), ("no",))))
+    runtime = load(sys.argv[1], threads=1) if len(sys.argv) == 2 else None
+    if runtime is None:
+        from localjudge.engine.vision import trial_runtime
+        runtime = trial_runtime(*sys.argv[1:])
+    runtime.read(Prompt("It is 12.", " Is it?", (("yes",), ("no",))))
 except ModelError as error:
     sys.stdout.buffer.write(str(error).encode(errors="replace"))
     sys.exit({_REFUSED})
@@ -280,7 +301,7 @@ except ModelError as error:
 
 
 @cache
-def try_out(path: Path, identity: str) -> None:
+def try_out(path: Path, identity: str, *projector: Path) -> None:
     """Run a model once in a process of its own, and raise if it is refused or kills that.
 
     llama.cpp aborts on some files that it cannot run, such as one with the same token twice.
@@ -292,7 +313,7 @@ def try_out(path: Path, identity: str) -> None:
     settings = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "GGML_NO_BACKTRACE": "1"}
     try:
         result = subprocess.run(
-            [sys.executable, "-P", "-c", _PROGRAM, path],
+            [sys.executable, "-P", "-c", _PROGRAM, path, *projector],
             env=os.environ | settings,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -109,7 +109,7 @@ def _entry(slot: Slot, builtin: BuiltinModel | None, *, reread: bool = False) ->
         installed=status == "installed",
         problem=problem,
         path=str(slot.weights) if present else None,
-        size=manifest.size if manifest else None,
+        size=sum(file.size for file in slot.files(manifest).values()) if manifest else None,
         identity=builtin.identity() if builtin else manifest.identity if manifest else None,
         builtin=builtin is not None,
         default=builtin is not None and builtin.name == DEFAULT_MODEL,
@@ -128,13 +128,13 @@ def export_model(spec: str, target: Path, *, overwrite: bool = False) -> None:
         raise ModelError(f"{target} is a folder. Name a file, such as {target / 'model.tar'}.")
     if target.exists() and not overwrite:
         raise ModelError(f"{target} exists. Name another file, or pass --force to replace it.")
-    weights = source.path()
+    weights, projector = source.path(), source.projector()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with tarfile.open(draft, "w", dereference=True) as bundle:
-                for name in (MANIFEST, weights.name):
+                for name in (MANIFEST, weights.name, *([projector.name] if projector else [])):
                     bundle.add(weights.with_name(name), name)
             draft.replace(target)
         finally:
@@ -150,15 +150,17 @@ def import_model(path: Path) -> StoredModel:
             manifest = parse(Manifest, _member(bundle, MANIFEST).read(2**20), path)
             source = _destination(manifest, path)
             slot = source.slot()
-            if bundle.getmember(slot.weights.name).size != manifest.size:
+            files = slot.files(manifest)
+            if any(bundle.getmember(name).size != file.size for name, file in files.items()):
                 raise ValueError("its weights do not have the size that its manifest states")
             with slot.changing(source.name):
-                slot.prepare(source.name, manifest.size)
+                slot.prepare(source.name, sum(file.size for file in files.values()))
                 # Members are copied to names of our own, so no path in a bundle is followed.
-                with slot.draft.open("wb") as draft:
-                    shutil.copyfileobj(_member(bundle, slot.weights.name), draft, 2**20)
-                if hashes.sha256(slot.draft) != manifest.sha256:
-                    raise ValueError("its weights do not match their hash")
+                for name, file in files.items():
+                    with slot.draft.with_name(name).open("wb") as draft:
+                        shutil.copyfileobj(_member(bundle, name), draft, 2**20)
+                    if hashes.sha256(slot.draft.with_name(name)) != file.sha256:
+                        raise ValueError("its weights do not match their hash")
                 if slot.draft.suffix == ".gguf":
                     check_gguf(slot.draft)
                 slot.publish(manifest)

@@ -9,6 +9,8 @@ from localjudge.values.errors import ModelError
 DEFAULT_MODELS: tuple[str, ...] = ("localjudge-1",)
 """Each model that has been the default, the newest first."""
 DEFAULT_MODEL = DEFAULT_MODELS[0]
+VISION_MODEL = "smolvlm-500m"
+"""It takes the requests with images of a judge that names no model."""
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _IN_WHEEL = _PACKAGE / "_models"

@@ -85,6 +85,8 @@ class Manifest(Record):
     sha256: Sha256
     size: int
     origin: str
+    projector: HubFile | None = None
+    """The second file of a vision model."""
 
 
 R = TypeVar("R", bound=Record)
@@ -155,6 +157,18 @@ def gguf_parts(path: Path) -> list[Path]:
         return [path]
     stem, count = path.name[: split.start()], split[2]
     return [path.with_name(f"{stem}-{n:05}-of-{count}.gguf") for n in range(1, int(count) + 1)]
+
+
+def projector_beside(path: Path) -> Path | None:
+    """A GGUF file's projector: the mmproj file named after it, or the only one in its folder."""
+
+    def family(file: Path) -> str:
+        return re.sub(r"mmproj|[-_.](?:i?q\d|b?f\d\d)\w*|[\W_]", "", file.stem.lower())
+
+    files = sorted(set(path.parent.glob("*.gguf")) - set(gguf_parts(path)))
+    projectors = [file for file in files if "mmproj" in file.name.lower()]
+    named = [file for file in projectors if family(file) == family(gguf_parts(path)[0])]
+    return next(iter(named or (projectors if len(files) == 1 else [])), None)
 
 
 def checkpoint_files(names: Iterable[str], where: object) -> list[str]:

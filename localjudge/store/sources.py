@@ -28,7 +28,13 @@ from localjudge.store.locations import (
     offline_variable,
 )
 from localjudge.store.progress import say
-from localjudge.store.records import check_gguf, checkpoint_files, gguf_parts, read_pins
+from localjudge.store.records import (
+    check_gguf,
+    checkpoint_files,
+    gguf_parts,
+    projector_beside,
+    read_pins,
+)
 from localjudge.values.errors import ModelError, ModelNotInstalledError
 
 USER_QUANTIZATION = "Q8_0"
@@ -60,6 +66,20 @@ class ModelSource(ABC):
             try_out(path, self.identity())
         return path
 
+    def projector(self) -> Path | None:
+        """The file through which the model sees images, if it has one."""
+        return projector_beside(self.path())
+
+    def tried_projector(self) -> Path | None:
+        """``projector``, once it is known to run with the model."""
+        if (path := self.projector()) and not self.builtin:
+            try_out(self.path(), self.identity() + self.projector_identity(), path)
+        return path
+
+    def projector_identity(self) -> str:
+        """What ``identity`` leaves out: the SHA-256 of a projector that is the user's own file."""
+        return ""
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
@@ -77,6 +97,10 @@ class GgufFile(ModelSource):
         if len(digests) == 1:
             return digests[0]
         return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    def projector_identity(self) -> str:
+        with _reading(path := self.projector()):
+            return hashes.remembered_sha256(path) if path else ""
 
     def installed(self) -> bool:
         return all(part.is_file() for part in self._parts)

@@ -13,9 +13,10 @@ from localjudge.reports import Case
 from localjudge.suites.document import Node, SuiteError, read_document, suggestion
 from localjudge.suites.syntax import CheckReader
 from localjudge.tables import Row, TableError, read_rows
-from localjudge.tables.rows import TEXT_COLUMNS, column_name, find_columns
+from localjudge.tables.rows import IMAGE_COLUMNS, TEXT_COLUMNS, column_name, find_columns
 from localjudge.values.criteria import check_threshold
 from localjudge.values.errors import JudgeError
+from localjudge.values.images import read_images
 from localjudge.values.state import Message, State, make_state, read_given
 
 
@@ -116,7 +117,7 @@ VERSION = 1
 _SUITE_KEYS = (
     "version name threshold min_pass_rate workspace checks cases outputs columns reasoning anchors"
 ).split()
-_CASE_KEYS = ("id", "text", "given", "sources", "reference", "workspace", "checks")
+_CASE_KEYS = ("id", "text", "given", "sources", "reference", "images", "workspace", "checks")
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "is_error")
 
 
@@ -226,10 +227,14 @@ def _case(
     given = _given(fields["given"]) if "given" in fields else None
     sources = [item.text() for item in fields["sources"].items()] if "sources" in fields else None
     folder = _workspace(fields, reader.folder, workspace)
+    files = [item.text() for item in fields["images"].items()] if "images" in fields else None
     with node.blamed():
-        state = make_state(text, given, sources, reference, reasoning=request.reasoning)
+        images = read_images(files, reader.folder)
+        state = make_state(
+            text, given, sources, reference, images=images, reasoning=request.reasoning
+        )
         case = make_case(name, [*request.checks, *own], state, folder, request.run_all)
-    if state.text is None and (check := case.check.needs().get("text")):
+    if state.is_absent and (check := case.check.needs().get("text")):
         raise node.error(f"the check {check!r} needs a `text`. Add it to the case.")
     return case
 
@@ -262,7 +267,7 @@ def _workspace(fields: dict[str, Node], folder: Path, default: Path | None) -> P
     return workspace
 
 
-ROLES = ("id", "text", "given", "sources", "reference")
+ROLES = ("id", "text", "given", "sources", "reference", "images")
 _LISTED_COLUMNS = 12
 
 
@@ -274,7 +279,10 @@ def read_outputs(path: Path, request: Request, workspace: Path | None = None) ->
             "The name of a suite ends in .yaml."
         )
     named = {role: column_name(name) for role, name in request.columns.items()}
-    required = [(named["text"],) if "text" in named else TEXT_COLUMNS]
+    required: list[tuple[str, ...]] = [
+        (named["text"],) if "text" in named else (*TEXT_COLUMNS, *IMAGE_COLUMNS)
+    ]
+    required[0] += (named["images"],) if "images" in named and "text" not in named else ()
     id_column = named.get("id", None if "id" in named.values() else "id")
 
     def rows() -> Iterator[tuple[str, Row]]:
@@ -296,7 +304,7 @@ def read_outputs(path: Path, request: Request, workspace: Path | None = None) ->
             seen[name] += 1
             if request.wants(name):
                 unique = name if seen[name] == 1 else f"{name} (line {row.line})"
-                yield _row_case(unique, row, columns, request, workspace)
+                yield _row_case(unique, row, columns, request, workspace, path.parent)
 
     count = sum(times for name, times in ids.items() if request.wants(name))
     notes = _notes(path, [name for name in found if name not in columns.values()], ids)
@@ -320,7 +328,8 @@ def _columns(path: Path, found: Mapping[str, None], named: Mapping[str, str]) ->
         for role, names in find_columns(found).items()
     }
     texts = [name for name in free["text"] if name in TEXT_COLUMNS[:3]] or free["text"]
-    if "text" not in named and len(texts) != 1 and found:
+    only_images = not texts and (free["images"] or "images" in named)
+    if "text" not in named and len(texts) != 1 and found and not only_images:
         raise SuiteError(f"Which column of {path} is to be judged? {has} Pass --text-column NAME.")
     return (
         {"text": "text"} | {role: names[0] for role, names in free.items() if names} | dict(named)
@@ -328,16 +337,24 @@ def _columns(path: Path, found: Mapping[str, None], named: Mapping[str, str]) ->
 
 
 def _row_case(
-    name: str, row: Row, columns: Mapping[str, str], request: Request, workspace: Path | None
+    name: str,
+    row: Row,
+    columns: Mapping[str, str],
+    request: Request,
+    workspace: Path | None,
+    folder: Path,
 ) -> SuiteCase | Case:
     try:
         if "id" in columns:
             row.word(columns["id"])
-        if columns["text"] not in row:
+        images = read_images(row.images(columns["images"]) if "images" in columns else None, folder)
+        if columns["text"] not in row and not images:
             raise row.error(f"there is no {columns['text']!r}. Put the text under that key.")
         readers = {"given": row.data, "sources": row.sources, "reference": row.reference}
         context = [read(columns[key]) if key in columns else None for key, read in readers.items()]
-        state = make_state(row.text(columns["text"]), *context, reasoning=request.reasoning)
+        state = make_state(
+            row.text(columns["text"]), *context, images=images, reasoning=request.reasoning
+        )
         return make_case(name, request.checks, state, workspace, request.run_all)
     except (ValueError, TypeError, JudgeError) as error:
         located = error if isinstance(error, TableError) else row.error(str(error))

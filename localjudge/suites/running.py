@@ -23,6 +23,7 @@ from localjudge.checks.judged import CriterionCheck
 from localjudge.judging.events import warn
 from localjudge.judging.judge import Judge
 from localjudge.judging.message import counted, one_line
+from localjudge.recording import recorded_name
 from localjudge.reports import Case, Report
 from localjudge.reports.model import reported, subject_of
 from localjudge.reports.stored import from_json, to_json
@@ -159,7 +160,7 @@ class Journal:
             if None in models:
                 self._fingerprint(None)  # Without the run's own model, no case can be judged.
             return None
-        return digest(self._version, judges, case.id, repr(case.check), case.state.to_dict()).hex()
+        return digest(self._version, judges, case.id, repr(case.check), case.state.keyed()).hex()
 
     def take(self, key: str | None) -> Case | None:
         """The case as an earlier run left it."""
@@ -214,6 +215,7 @@ class Journal:
                 settings.project_threshold,
                 settings.gpu_layers,
                 *([settings.corrections.labels] if settings.corrections else []),
+                *map(recorded_name, filter(None, [settings.vision_model, settings.fallback_model])),
             ]
         return self._judges[model]
 

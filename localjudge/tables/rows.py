@@ -107,6 +107,11 @@ class Row(Mapping[str, Any]):
         # The bars of a Markdown table start a line, or have a space on each side.
         return value.split("|") if joined and not re.search(r"(?m)^\|| \| ", value) else value
 
+    def images(self, name: str) -> Any:
+        """A path or a data URL, or several: in a list, or parted by bars. ``None`` if blank."""
+        value = self.data(name)
+        return [item.strip() for item in value.split("|")] if isinstance(value, str) else value
+
     def data(self, name: str) -> Any:
         """Like ``text``, but a cell may hold a list or an object as JSON. ``None`` if blank."""
         value = self.text(name)
@@ -172,6 +177,7 @@ _NAME = re.compile(r"(?!.*\d{3})[^\W\d][\w.:()/#]{0,39}(?<!\.)")
 _NUMBER = re.compile(r"-?\d[\d.,:/ -]*")
 
 TEXT_COLUMNS = ("text", "output", "response", "actual_output", "answer")
+IMAGE_COLUMNS = ("images", "image")
 # Our name for each column of context, then those of Ragas and DeepEval.
 _CONTEXT_COLUMNS = {
     "given": ("given", "user_input", "input", "question"),
@@ -181,15 +187,18 @@ _CONTEXT_COLUMNS = {
 # These can mean other things, so they count only in a file that is known to be those tools'.
 _VAGUE = {"answer", "input", "question", "context", "ground_truth"}
 _THEIRS = {"actual_output"}.union(*(names[1:] for names in _CONTEXT_COLUMNS.values())) - _VAGUE
-USUAL = {"id", "name", "prompt", "query", *TEXT_COLUMNS}.union(*_CONTEXT_COLUMNS.values())
+USUAL = {"id", "name", "prompt", "query", *TEXT_COLUMNS, *IMAGE_COLUMNS}.union(
+    *_CONTEXT_COLUMNS.values()
+)
 
 
 def find_columns(names: Collection[str]) -> dict[str, list[str]]:
-    """Those of these names that may hold the text, given, sources and reference, best first."""
+    """Those of these names that may hold the text and each kind of context, best first."""
+    roles = {"text": TEXT_COLUMNS, **_CONTEXT_COLUMNS, "images": IMAGE_COLUMNS}
     theirs = not _THEIRS.isdisjoint(names) or {"answer", "ground_truth"} <= set(names)
     return {
         role: [name for name in choices if name in names and (theirs or name not in _VAGUE)]
-        for role, choices in {"text": TEXT_COLUMNS, **_CONTEXT_COLUMNS}.items()
+        for role, choices in roles.items()
     }
 
 

@@ -63,8 +63,8 @@ class FrozenDict(dict[K, V]):
 def not_text(what: str, found: str) -> NotTextError:
     """The refusal of an input that no text model can read."""
     return NotTextError(
-        f"Found {found} in {what}, but the judge reads only text, not images, audio or bytes. "
-        "Pass decoded text, a caption or a transcript."
+        f"Found {found} in {what}, where the judge reads only text, not images, audio or bytes. "
+        "Pass decoded text, a caption or a transcript. An image goes in images=[...]."
     )
 
 
@@ -75,6 +75,11 @@ def refuse_media(fields: Mapping[Any, Any], what: str, *, is_part: bool = False)
     """
     if found := _media(fields, is_part):
         raise not_text(what, f"an image or other media ({found})")
+
+
+def is_media_part(fields: Mapping[Any, Any]) -> bool:
+    """Whether this is media even where it might be a user's own data."""
+    return _media(fields, False) is not None
 
 
 def _media(fields: Mapping[Any, Any], is_part: bool) -> str | None:

@@ -25,6 +25,10 @@ class NotTextError(UnreadableInputError, TypeError):
     """An image, audio or raw bytes stands where text is needed."""
 
 
+class UnreadableImageError(NotTextError):
+    """An image is damaged, is only a link, or was given to a model that reads only text."""
+
+
 class CalibrationError(JudgeError):
     """A calibration cannot be read, fitted, or applied to this model."""
 

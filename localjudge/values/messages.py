@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from localjudge.values.data import refuse_media, to_data
+from localjudge.values.data import is_media_part, refuse_media, to_data
 from localjudge.values.errors import UnreadableInputError
+from localjudge.values.images import Image, check_count, embedded_image
 from localjudge.values.providers import (
     BODIES,
     CALL,
@@ -22,6 +23,7 @@ from localjudge.values.providers import (
     first_of,
     has_result,
     holds_text,
+    image_in,
     in_reply,
     is_part,
     is_run,
@@ -35,6 +37,8 @@ from localjudge.values.providers import (
     without_none,
 )
 
+IMAGE = "[image]"
+"""The line that stands for an image in a message's content."""
 _ARGUMENTS = ("arguments", "args", "input", "action", "actions", "operation", "queries", "code")
 _OUTPUTS = ("content", "output", "outputs", "response", "result", "results", "error", "tools")
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
@@ -66,6 +70,8 @@ class Message:
     # Not in the repr, by which calibrations know the examples that they were fitted on.
     is_error: bool = field(default=False, repr=False)
     """Whether this is the result of a tool that failed."""
+    images: tuple[Image, ...] = field(default=(), repr=False, compare=False, kw_only=True)
+    """One for each ``IMAGE`` line of the content. A state lists them, and ``to_dict`` does not."""
 
     def to_dict(self) -> dict[str, Any]:
         """The message in OpenAI's form, which ``read_conversation`` reads back unchanged."""
@@ -85,17 +91,24 @@ def read_conversation(items: Iterable[object]) -> tuple[Message, ...]:
     return MessageReader().conversation(items)
 
 
+def _is_pillow(item: object) -> bool:
+    return type(item).__module__.startswith("PIL.")
+
+
 class MessageReader:
     """Reads messages, and notes in ``warnings`` what it set aside that a user may not expect.
 
-    A model's reasoning is no part of what it says, unless ``reasoning`` is set.
+    A model's reasoning is no part of what it says, unless ``reasoning`` is set. Without ``images``,
+    they are refused like other media.
     """
 
-    def __init__(self, reasoning: bool = False) -> None:
+    def __init__(self, reasoning: bool = False, *, images: bool = True) -> None:
         if not isinstance(reasoning, bool):
             raise TypeError(f"reasoning is True or False, not {reasoning!r}.")
         self.warnings: list[str] = []
         self._reasoning = reasoning
+        self._takes_images, self._seen = images, 0
+        self._images: list[Image] = []
         self._where = ""
         self._instructions: object = None
         self._asked: set[str | None] = set()
@@ -160,7 +173,11 @@ class MessageReader:
             return self._turn("assistant", [fields])
         # LangChain keeps there what it has no field for.
         fields = nested(fields, "additional_kwargs") | fields
-        self._media(fields | {"role": role}, is_part=True)
+        # Ollama's, each of which may be wrapped.
+        attached = [getattr(item, "value", item) for item in as_list(fields.get("images"))]
+        taken = {"images": None} if self._takes_images else {}
+        self._media(fields | {"role": role} | taken, is_part=True)
+        shown = [self._image((fields_of(item) or {}).get("value", item)) for item in attached]
         if role is None:
             found = f", and its type {kind!r} is not understood" if kind else ""
             raise ValueError(
@@ -174,11 +191,13 @@ class MessageReader:
         name = self._name(fields, "name", "tool_name")
         if role in ("tool", "function") and not has_result(content):
             call = self._name(fields, "tool_call_id")
-            return [Message(role, self._output(content), name, (), call, failed(fields))]
+            said = "\n".join(filter(None, [self._output(content), *map(self._text, shown)]))
+            return [Message(role, said, name, (), call, failed(fields), images=self._taken())]
         parts = [
             {"type": "thinking", "thinking": first_of(fields, *THOUGHTS)},
             *self._parts(content),
             fields.get("refusal"),
+            *shown,
         ]
         if audio := fields_of(fields.get("audio")):
             parts.append(audio | {"type": "audio"})
@@ -203,7 +222,8 @@ class MessageReader:
             elif kind == "user-prompt":
                 messages += self._turn("user", self._parts(inner.get("content")))
             elif kind in ("retry-prompt", "retry-feedback") and not inner.get("tool_name"):
-                messages.append(Message("user", self._output(inner.get("content"))))
+                said = self._output(inner.get("content"))
+                messages.append(Message("user", said, images=self._taken()))
             else:
                 messages += self._turn("user", [part])
         return messages
@@ -235,7 +255,7 @@ class MessageReader:
             text = ("" if cited else "\n").join(filter(None, texts))
             text = self.speech(text, self._where) if role == "assistant" else text
             if text or calls:
-                messages.append(Message(role, text, name, tuple(calls)))
+                messages.append(Message(role, text, name, tuple(calls), images=self._taken()))
             made.update(call.id or call for call in calls)
             texts.clear()
             calls.clear()
@@ -263,9 +283,11 @@ class MessageReader:
         return messages
 
     def _part(self, part: object) -> Fields:
-        """The fields of a part, with its type. Media is refused."""
+        """The fields of a part, with its type. Media other than images is refused."""
         if part is None or isinstance(part, str):
             return {"type": "text", "text": part or ""}
+        if self._takes_images and _is_pillow(part):
+            return self._image(part)
         if (fields := fields_of(part)) is None:
             to_data(part, self._where)
             raise TypeError(f"A part of {self._where} is {type(part).__name__}, not text.")
@@ -274,8 +296,32 @@ class MessageReader:
         fields = typed(without_none(fields))
         if isinstance(transcript := fields.get("transcript"), str):
             return {"type": "text", "text": transcript}
+        if self._takes_images and (payload := image_in(fields)) is not None:
+            return self._image(payload)
         self._media(fields, is_part=True)
         return fields
+
+    def _image(self, payload: object) -> Fields:
+        """A part of text that stands for an image, and holds it."""
+        self._seen += 1
+        check_count(self._seen)
+        image = embedded_image(payload, f"an image in {self._where}")
+        return {"type": "text", "text": IMAGE, "seen": image}
+
+    def _words(self, fields: Fields) -> object:
+        """A part's text. If that stands for an image, the next message gets the image."""
+        if isinstance(image := fields.get("seen"), Image):
+            self._images.append(image)
+        return fields.get("text")
+
+    def _taken(self) -> tuple[Image, ...]:
+        taken, self._images = tuple(self._images), []
+        return taken
+
+    def _is_image(self, item: object, fields: Fields) -> bool:
+        """Whether what a tool returned is an image, and not its own data about one."""
+        is_media = is_media_part(fields) and image_in(fields) is not None
+        return self._takes_images and (is_media or _is_pillow(item))
 
     def _media(self, fields: Fields, *, is_part: bool = False) -> None:
         """Every message, part, document and result of a tool comes by here."""
@@ -286,6 +332,7 @@ class MessageReader:
         source = fields_of(fields.get("source")) or {}
         found = None
         if kind in TEXTS:
+            self._words(fields)
             found = first_of(fields, "text", "refusal", "content")
         elif kind == "document":
             found = first_of(source, "data", "content", "text")
@@ -310,7 +357,7 @@ class MessageReader:
         return "\n".join(text for text in texts if isinstance(text, str))
 
     def _pieces(self, found: object) -> list[object]:
-        return [self._part(piece).get("text") for piece in as_list(found)]
+        return [self._words(self._part(piece)) for piece in as_list(found)]
 
     def _call(self, call: object) -> ToolCall:
         outer = fields_of(call) or {}
@@ -329,11 +376,14 @@ class MessageReader:
         return ToolCall(name, "" if given is None else self._json(given), self._id(outer))
 
     def _result(self, fields: Fields) -> Message:
-        for part in as_list(fields.get("parts")):  # Gemini's place for a tool's media.
-            self._text(self._part(part))
         text = self._output(first_of(fields, *_OUTPUTS))
+        # Gemini's place for a tool's media.
+        media = [self._text(self._part(part)) for part in as_list(fields.get("parts"))]
+        text = "\n".join([text, *media])
         name = self._name(fields, "name", "tool_name")
-        return Message("tool", text, name, (), self._id(fields), failed(fields))
+        return Message(
+            "tool", text, name, (), self._id(fields), failed(fields), images=self._taken()
+        )
 
     def _output(self, content: object) -> str:
         """What a tool returned: text, parts, or any data of its own."""
@@ -342,7 +392,7 @@ class MessageReader:
             fields = without_none(fields_of(item) or {})
             if fields.keys() == {"json"}:
                 texts.append(self._json(fields["json"]))
-            elif holds_text(fields):
+            elif holds_text(fields) or self._is_image(item, fields):
                 texts.append(self._text(self._part(item)))
             elif "encrypted_content" in fields:
                 del fields["encrypted_content"]

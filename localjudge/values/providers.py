@@ -64,6 +64,13 @@ _KEYED = {
     "tool_addition": "tool_addition",
     "tool_removal": "tool_removal",
 }
+_IMAGES = _words(
+    "image image_url input_image output_image image-url computer_screenshot image_generation_call"
+)
+_PAYLOADS = (
+    *("image_url", "image", "source", "inline_data", "file_data"),
+    *("data", "base64", "bytes", "result", "url", "file_uri"),
+)
 _HUMP = re.compile("(?<=[a-z])[A-Z]")
 _MOST_FIELDS = 200
 
@@ -262,6 +269,18 @@ def typed(fields: Fields) -> Fields:
     if "text" in fields:
         return fields | {"type": "thinking" if fields.get("thought") else "text"}
     return {"type": "thinking"} if fields.keys() == {"thought_signature"} else fields
+
+
+def image_in(fields: Fields) -> object:
+    """The bytes, base64 or URL of a part that is an image. ``None`` for any other part."""
+    found: Any = fields
+    is_image = kind_of(fields) in _IMAGES or (not kind_of(fields) and fields.keys() == {"image"})
+    for _ in range(4):
+        if (inner := fields_of(found)) is None:
+            return found if is_image and isinstance(found, str | bytes) else None
+        is_image |= str(first_of(inner, "mime_type", "media_type")).startswith("image/")
+        found = first_of(inner, *_PAYLOADS, *["content"] * (kind_of(inner) == "file"))
+    return None
 
 
 def holds_text(fields: Fields) -> bool:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _REF = "$ref"
 _KEY_LENGTH = 20
+_LISTS = ("sources", "images")
 
 
 class Turn:
@@ -76,9 +77,9 @@ class TableWriter:
         """A copy of an input, to put in the file. ``tables`` turns its repeats into references."""
         data = dict(fields)
         self._places += [(data, name) for name in ("text", "reference") if name in data]
-        if data.get("sources"):
-            data["sources"] = sources = list(data["sources"])
-            self._places += [(sources, index) for index in range(len(sources))]
+        for name in filter(data.get, _LISTS):
+            data[name] = items = list(data[name])
+            self._places += [(items, index) for index in range(len(items))]
         if isinstance(given := data.get("given"), str):
             self._places.append((data, "given"))
         elif given:
@@ -127,8 +128,9 @@ class TableReader:
             return data
         try:
             data |= {name: self._text(data[name]) for name in ("text", "reference") if name in data}
-            if isinstance(data.get("sources"), list):
-                data["sources"] = list(map(self._text, data["sources"]))
+            for name in _LISTS:
+                if isinstance(data.get(name), list):
+                    data[name] = list(map(self._text, data[name]))
             if _is_reference(given := data.get("given", "")):
                 key = given[_REF]
                 data["given"] = self._texts[key] if key in self._texts else self._turn(key)

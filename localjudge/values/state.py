@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from localjudge.values.data import Json, is_blank, not_text, to_data
-from localjudge.values.messages import Message, MessageReader, ToolCall
+from localjudge.values.images import Image, read_images
+from localjudge.values.messages import IMAGE, Message, MessageReader, ToolCall
 from localjudge.values.providers import is_message, is_part, is_run, is_step
 
 __all__ = ["Message", "State", "ToolCall", "make_state", "read_given", "read_sources"]
@@ -26,9 +27,27 @@ class State:
     """What the text was read from, if it came as messages or as an SDK's reply."""
     warnings: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """What the user should be told about how their input was read."""
+    images: tuple[Image, ...] = field(default=(), kw_only=True)
+    """Every image: those in ``given``, which are added here, and then the text's own."""
+
+    def __post_init__(self) -> None:
+        own = [image for image in self.images if not image.given]
+        turns = self.given if isinstance(self.given, tuple) else ()
+        told = [replace(i, given=True) for turn in turns for i in turn.images if i not in own]
+        object.__setattr__(self, "images", (*told, *own))
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether there is nothing to judge: no text, and no image in its place."""
+        return self.text is None and all(image.given for image in self.images)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. ``make_state(**state.to_dict())`` gives an equal state."""
+        files = [image.file_url() for image in self.images]
+        return self.keyed() | ({"images": files} if files else {})
+
+    def keyed(self) -> dict[str, Any]:
+        """The same, with each image as its key."""
         given = self.given
         return {
             "text": to_data(self.text, "the text"),
@@ -36,6 +55,7 @@ class State:
             "sources": None if self.sources is None else list(self.sources),
             # Only when set, as caches and recordings are keyed by this.
             **({} if self.reference is None else {"reference": self.reference}),
+            **({"images": [image.key for image in self.images]} if self.images else {}),
         }
 
 
@@ -45,6 +65,7 @@ def make_state(
     sources: object = None,
     reference: object = None,
     *,
+    images: object = None,
     reasoning: bool = False,
 ) -> State:
     """Validate and copy users' input. A text of ``None`` is kept for the caller to decide on.
@@ -59,14 +80,18 @@ def make_state(
             "dataclass or Pydantic model."
         )
     context = _given(given, reader), read_sources(sources), read_reference(reference)
-    return State(data, *context, messages, tuple(reader.warnings))
+    shown = tuple(image for message in messages for image in message.images)
+    if shown and isinstance(data, str):
+        data = "\n".join(line for line in data.split("\n") if line != IMAGE) or None
+    shown += read_images(images)
+    return State(data, *context, messages, tuple(reader.warnings), images=shown)
 
 
 def read_reference(reference: object) -> str | None:
     """Validate an expected answer."""
     if reference is None:
         return None
-    data, _ = _text(reference, "the reference", MessageReader())
+    data, _ = _text(reference, "the reference", MessageReader(images=False))
     if is_blank(data):
         raise ValueError("The reference is blank. Pass the expected answer, or None.")
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
@@ -150,7 +175,7 @@ def _document_text(item: object) -> str | None:
 
 
 def _source(item: object, number: int) -> str:
-    where, reader = f"source {number}", MessageReader()
+    where, reader = f"source {number}", MessageReader(images=False)
     # A message's own `text` leaves out its media without a word.
     if is_message(item) and not isinstance(item, tuple):
         return "\n".join(message.content for message in reader.conversation([item], where))

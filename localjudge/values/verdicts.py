@@ -212,4 +212,4 @@ class Judgment:
             "tokens": self.tokens,
             "seconds": self.seconds,
             "description": self.description,
-        } | self.state.to_dict()
+        } | self.state.keyed()

@@ -184,3 +184,16 @@ def test_a_report_of_version_1_can_be_compared_with(show, pytestconfig):
     )
     page.set_input_files("#earlier", old)
     expect(page.locator("#comparison")).to_contain_text("0 flipped, 0 new, 0 gone")
+
+
+def test_an_image_is_shown_and_kept_once(show, tmp_path):
+    from PIL import Image
+
+    checks = judged(None, "is polite", "apologises", images=Image.new("RGB", (2048, 200), "red"))
+    write_report(
+        Report("Images", (Case("seen", "pass", checks=checks),)), path := tmp_path / "seen.json"
+    )
+    assert path.read_text().count("data:image/jpeg") == 1
+    expect(opened(show(read_report(path)), "seen").locator("img")).to_have_js_property(
+        "naturalWidth", 1024
+    )

@@ -117,12 +117,12 @@ def test_a_source_without_text_is_named():
         [PngImageFile()],
         ["data:image/png;base64,iVBORw0KGgo="],
         [[IMAGE_PART]],
-        ["Done.", [{"role": "user", "content": [IMAGE_PART]}]],
+        ["Done.", None, [{"role": "user", "content": [IMAGE_PART]}]],
         ["Done.", None, [b"\x89PNG"]],
         ["Done.", None, PngImageFile()],
     ],
 )
-def test_images_are_refused_wherever_they_are(arguments):
+def test_an_image_is_refused_where_text_is_needed(arguments):
     with pytest.raises(JudgeError, match=r"only text, not images.*caption"):
         make_state(*arguments)
 

@@ -39,7 +39,7 @@ class Prompts:
         lines = [
             *([f"Answer yes if: {yes.rstrip('.')}."] if yes else []),
             *([f"Answer no if: {no.rstrip('.')}."] if no else []),
-            f"Question: {self._question(parsed)}",
+            f"Question: {self.question(parsed)}",
             "Answer with one word, yes or no." if self.kind == "chat" else "Yes or no?",
         ]
         return Prompt(self._shared(view), "\n".join(lines), YES_NO)
@@ -76,7 +76,8 @@ class Prompts:
         )
         return Prompts(self.kind, "text").yes_no(View(passage), parsed)
 
-    def _question(self, parsed: ParsedCriterion) -> str:
+    def question(self, parsed: ParsedCriterion) -> str:
+        """The positive form of a criterion as a question."""
         if parsed.form == "question":
             return parsed.positive if "?" in parsed.positive else f"{parsed.positive}?"
         if parsed.form == "sentence":

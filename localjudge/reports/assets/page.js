@@ -187,9 +187,15 @@ function turnNode(message, checks = []) {
       el("div", "text call", visible(`${call.name}(${call.arguments})`))));
 }
 
-function contextNodes({ sources, reference }, checks) {
+function imageNode(image) {
+  const { preview, path } = resolved(image);
+  return preview?.startsWith("data:image/") && Object.assign(el("img", ""), { src: preview, alt: path ?? "Image", title: path ?? "" });
+}
+
+function contextNodes({ sources, reference, images }, checks) {
   const items = sources?.map((source, index) => el("li", "", marked(source, evidenceMarks(checks, index))));
   return [
+    images?.length && el("div", "sources images", el("div", "speaker", "Images"), images.map(imageNode)),
     reference && el("div", "sources reference", el("div", "speaker", "Reference"), marked(reference, [])),
     items && el("div", "sources", el("div", "speaker", items.length ? "Sources" : "No sources"), el("ol", "", items)),
   ];
@@ -213,7 +219,7 @@ function conversationNode(conversation) {
   const turns = messages.map((message, turn) => {
     const checks = checksOn(turn);
     const node = turnNode(message, checks);
-    const context = checks.find((check) => check.subject?.sources || check.subject?.reference)?.subject;
+    const context = checks.find((check) => check.subject?.sources || check.subject?.reference || check.subject?.images)?.subject;
     node.classList.add(STATUSES.find((status) => checks.some((c) => c.status === status)) ?? "turn");
     node.replaceChildren(
       el("div", "", [...node.childNodes], contextNodes(context ?? {}, checks)),

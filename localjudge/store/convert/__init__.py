@@ -12,14 +12,21 @@ import numpy as np
 from gguf import GGMLQuantizationType, GGUFWriter, LlamaFileType
 
 from localjudge.engine import SHARED_PREFIX_KEY
-from localjudge.store.convert.architectures import Layout, describe_llama, describe_t5
+from localjudge.store.convert.architectures import (
+    Layout,
+    describe_llama,
+    describe_projector,
+    describe_smollm3,
+    describe_smolvlm,
+    describe_t5,
+)
 from localjudge.store.convert.checkpoint import Adapter, Checkpoint, Weights, read_json, unsupported
 from localjudge.store.convert.vocabulary import describe_vocabulary
 from localjudge.store.progress import progress
 from localjudge.values.errors import ModelError
 
-Precision = Literal["F32", "BF16", "Q8_0"]
-"""F16 is not offered: llama.cpp would round T5's activations to it, and they overflow."""
+Precision = Literal["F32", "F16", "BF16", "Q8_0"]
+"""F16 is only for projectors: llama.cpp would round T5's activations to it, and they overflow."""
 
 _FAMILIES: dict[str, tuple[str, Callable[[Checkpoint, GGUFWriter], Layout]]] = {
     "t5": ("t5", describe_t5),
@@ -27,9 +34,13 @@ _FAMILIES: dict[str, tuple[str, Callable[[Checkpoint, GGUFWriter], Layout]]] = {
     "mistral": ("llama", describe_llama),
     "qwen2": ("qwen2", describe_llama),
     "qwen3": ("qwen3", describe_llama),
+    "smollm3": ("smollm3", describe_smollm3),
+    "idefics3": ("llama", describe_smolvlm),
+    "smolvlm": ("llama", describe_smolvlm),
 }
 _FILE_TYPES = {
     "F32": LlamaFileType.ALL_F32,
+    "F16": LlamaFileType.MOSTLY_F16,
     "BF16": LlamaFileType.MOSTLY_BF16,
     "Q8_0": LlamaFileType.MOSTLY_Q8_0,
 }
@@ -47,11 +58,14 @@ def check_supported(config: Path) -> None:
 class Conversion:
     """A checkpoint that has been found convertible. ``files`` maps file names to their paths."""
 
-    def __init__(self, files: Mapping[str, Path], adapter: Path | None = None) -> None:
-        self._where = files["config.json"].parent
+    def __init__(
+        self, files: Mapping[str, Path], adapter: Path | None = None, *, projector: bool = False
+    ) -> None:
+        """With ``projector``, the part of a vision model that turns images into its input."""
+        self._where, self._projector = files["config.json"].parent, projector
         check_supported(files["config.json"])
         try:
-            self._checkpoint = Checkpoint(files)
+            self._checkpoint = Checkpoint(files, projector=projector)
             _, self._layout = self._describe()
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             raise self._malformed(f"a setting is missing or wrong ({error!r})") from error
@@ -61,6 +75,11 @@ class Conversion:
         self._adapter = Adapter(adapter, sources) if adapter else None
         self._shapes = {name: placement.shape for name, placement in self._layout.tensors.items()}
         self._shapes |= {name: values.shape for name, values in self._layout.constants.items()}
+
+    @property
+    def sees(self) -> bool:
+        """Whether the model has a projector."""
+        return self._checkpoint.sees
 
     @property
     def lossless(self) -> Precision:
@@ -99,7 +118,10 @@ class Conversion:
                 report(done := done + size)
 
     def _describe(self) -> tuple[GGUFWriter, Layout]:
-        architecture, describe = _FAMILIES[self._checkpoint.config["model_type"]]
+        if self._projector:
+            writer = GGUFWriter(None, "clip")
+            return writer, describe_projector(self._checkpoint, writer)
+        architecture, describe = _FAMILIES[self._checkpoint.whole["model_type"]]
         writer = GGUFWriter(None, architecture)
         layout = describe(self._checkpoint, writer)
         describe_vocabulary(self._checkpoint, writer)
@@ -118,8 +140,9 @@ class Conversion:
 
     def _storage(self, name: str, precision: Precision) -> tuple[GGMLQuantizationType, int]:
         shape, kind = self._shapes[name], GGMLQuantizationType[precision]
-        # llama.cpp adds T5's position bias to attention scores as it is, so it must be F32.
-        if len(shape) == 1 or "attn_rel_b" in name or shape[-1] % gguf.GGML_QUANT_SIZES[kind][0]:
+        # llama.cpp adds position biases and embeddings as they are, so they must be F32.
+        added = "attn_rel_b" in name or "position_embd" in name
+        if len(shape) != 2 or added or shape[-1] % gguf.GGML_QUANT_SIZES[kind][0]:
             kind = GGMLQuantizationType.F32
         block, block_bytes = gguf.GGML_QUANT_SIZES[kind]
         return kind, math.prod(shape) // block * block_bytes

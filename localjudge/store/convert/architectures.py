@@ -1,4 +1,4 @@
-"""T5 and the Llama family (Llama, SmolLM2, Mistral, Qwen2, Qwen3), in llama.cpp's terms."""
+"""T5, the Llama family (Llama, SmolLM, Mistral, Qwen) and SmolVLM, in llama.cpp's terms."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -107,7 +107,7 @@ def _embeddings(checkpoint: Checkpoint) -> dict[str, Placement]:
     }
 
 
-def describe_llama(checkpoint: Checkpoint, writer: GGUFWriter) -> Layout:
+def describe_llama(checkpoint: Checkpoint, writer: GGUFWriter, root: str = "model") -> Layout:
     config = checkpoint.config
     if config.get("hidden_act", "silu") != "silu":
         raise unsupported(f"a model with the activation {config['hidden_act']}")
@@ -135,17 +135,18 @@ def describe_llama(checkpoint: Checkpoint, writer: GGUFWriter) -> Layout:
     tensors: dict[str, Placement] = {}
 
     def place(name: str, source: str, *shape: int, rotary: bool = False) -> None:
-        change = partial(_pair_up, head_size) if rotary and writer.arch == "llama" else None
+        paired = rotary and writer.arch in ("llama", "smollm3")
+        change = partial(_pair_up, head_size) if paired else None
         tensors[f"{name}.weight"] = Placement(f"{source}.weight", shape, change)
         if f"{source}.bias" in checkpoint.tensors:
             tensors[f"{name}.bias"] = Placement(f"{source}.bias", shape[:1], change)
 
-    place("token_embd", "model.embed_tokens", config["vocab_size"], width)
-    place("output_norm", "model.norm", width)
+    place("token_embd", f"{root}.embed_tokens", config["vocab_size"], width)
+    place("output_norm", f"{root}.norm", width)
     if not config.get("tie_word_embeddings", False):
         place("output", "lm_head", config["vocab_size"], width)
     for index in range(config["num_hidden_layers"]):
-        block, layer = f"blk.{index}", f"model.layers.{index}"
+        block, layer = f"blk.{index}", f"{root}.layers.{index}"
         attention = f"{layer}.self_attn"
         place(f"{block}.attn_norm", f"{layer}.input_layernorm", width)
         place(f"{block}.attn_q", f"{attention}.q_proj", heads * head_size, width, rotary=True)
@@ -160,6 +161,75 @@ def describe_llama(checkpoint: Checkpoint, writer: GGUFWriter) -> Layout:
         place(f"{block}.ffn_up", f"{layer}.mlp.up_proj", hidden, width)
         place(f"{block}.ffn_down", f"{layer}.mlp.down_proj", width, hidden)
     return Layout(tensors, constants, spare=("rotary_emb.inv_freq", "lm_head.weight"))
+
+
+def describe_smollm3(checkpoint: Checkpoint, writer: GGUFWriter) -> Layout:
+    config = checkpoint.config
+    step, layers = config.get("no_rope_layer_interval", 4), range(config["num_hidden_layers"])
+    rotary = config.get("no_rope_layers") or [(index + 1) % step != 0 for index in layers]
+    if rotary != [(index + 1) % 4 != 0 for index in layers]:
+        raise unsupported("a SmolLM3 whose layers without positions are not every fourth")
+    return describe_llama(checkpoint, writer)
+
+
+def describe_smolvlm(checkpoint: Checkpoint, writer: GGUFWriter) -> Layout:
+    """Its text model. The rest goes into a file of its own: see ``describe_projector``."""
+    if (kind := checkpoint.config.get("model_type")) != "llama":
+        raise unsupported(f"a vision model whose text model is of type {kind}")
+    return describe_llama(checkpoint, writer, "model.text_model")
+
+
+def describe_projector(checkpoint: Checkpoint, writer: GGUFWriter) -> Layout:
+    """SmolVLM's image encoder, and the projection of its output into the text model."""
+    config, merged = checkpoint.whole["vision_config"], checkpoint.whole.get("scale_factor", 2)
+    if config.get("hidden_act", "gelu_pytorch_tanh") != "gelu_pytorch_tanh":
+        raise unsupported(f"an image encoder with the activation {config['hidden_act']}")
+    # Transformers leaves out a setting that has its default.
+    width, hidden = config.get("hidden_size", 1152), config.get("intermediate_size", 3072)
+    side, patch = config.get("image_size", 224), config.get("patch_size", 32)
+    layers, text_width = config.get("num_hidden_layers", 12), checkpoint.config["hidden_size"]
+
+    writer.add_clip_has_vision_encoder(True)
+    writer.add_clip_projector_type("idefics3")
+    writer.add_vision_projection_dim(text_width)
+    writer.add_vision_image_size(side)
+    writer.add_vision_patch_size(patch)
+    writer.add_vision_embedding_length(width)
+    writer.add_vision_feed_forward_length(hidden)
+    writer.add_vision_block_count(layers)
+    writer.add_vision_head_count(config.get("num_attention_heads", 16))
+    writer.add_vision_attention_layernorm_eps(config.get("layer_norm_eps", 1e-6))
+    writer.add_vision_image_mean([0.5] * 3)
+    writer.add_vision_image_std([0.5] * 3)
+    writer.add_vision_projector_scale_factor(merged)
+    writer.add_vision_preproc_image_size(side)
+    writer.add_vision_use_gelu(True)
+
+    root = "model.vision_model"
+    tensors = {
+        "mm.model.fc.weight": Placement(
+            "model.connector.modality_projection.proj.weight", (text_width, width * merged**2)
+        ),
+        "v.position_embd.weight": Placement(
+            f"{root}.embeddings.position_embedding.weight", ((side // patch) ** 2, width)
+        ),
+    }
+
+    def place(name: str, source: str, *shape: int) -> None:
+        tensors[f"v.{name}.weight"] = Placement(f"{root}.{source}.weight", shape)
+        tensors[f"v.{name}.bias"] = Placement(f"{root}.{source}.bias", shape[:1])
+
+    place("patch_embd", "embeddings.patch_embedding", width, 3, patch, patch)
+    place("post_ln", "post_layernorm", width)
+    for index in range(layers):
+        block, layer = f"blk.{index}", f"encoder.layers.{index}"
+        for part in ("q", "k", "v", "out"):
+            place(f"{block}.attn_{part}", f"{layer}.self_attn.{part}_proj", width, width)
+        place(f"{block}.ln1", f"{layer}.layer_norm1", width)
+        place(f"{block}.ln2", f"{layer}.layer_norm2", width)
+        place(f"{block}.ffn_up", f"{layer}.mlp.fc1", hidden, width)
+        place(f"{block}.ffn_down", f"{layer}.mlp.fc2", width, hidden)
+    return Layout(tensors)
 
 
 def _pair_up(head_size: int, weights: Weights) -> Weights:

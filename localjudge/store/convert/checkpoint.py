@@ -40,8 +40,12 @@ class StoredTensor:
 
 
 class Checkpoint:
-    def __init__(self, files: Mapping[str, Path]) -> None:
-        self.config = read_json(files["config.json"])
+    """A model's files. Of a vision model, the tensors of its text model or of its ``projector``."""
+
+    def __init__(self, files: Mapping[str, Path], *, projector: bool = False) -> None:
+        self.whole = read_json(files["config.json"])
+        self.sees = "vision_config" in self.whole
+        self.config: Json = self.whole["text_config"] if self.sees else self.whole
         self.tokenizer = read_json(files["tokenizer.json"])
         self.tokenizer_config: Json = {}
         if "tokenizer_config.json" in files:
@@ -53,6 +57,12 @@ class Checkpoint:
         for name, path in files.items():
             if name.endswith(".safetensors"):
                 self.tensors |= _read_header(path)
+        if self.sees:
+            self.tensors = {
+                name: tensor
+                for name, tensor in self.tensors.items()
+                if name.startswith(("model.vision_model.", "model.connector.")) == projector
+            }
 
 
 def read_json(path: Path) -> Json:

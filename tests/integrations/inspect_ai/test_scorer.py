@@ -92,7 +92,7 @@ def test_bad_samples_get_an_error_and_no_score(judge):
         Sample([image], target="is polite", metadata=found),
         fail_on_error=False,
     )
-    causes = ["no target", "metadata has no", "reads only text"]
+    causes = ["no target", "metadata has no", "damaged"]
     for sample, cause in zip(log.samples, causes, strict=True):
         assert cause in sample.error.message
         assert not sample.scores

@@ -1,6 +1,8 @@
 """Each kind of message in the types of each provider's SDK, as objects and as their dicts."""
 
+import base64
 import dataclasses
+import io
 import json
 from typing import get_args
 
@@ -16,6 +18,7 @@ from langchain_core import messages as lc
 from langchain_core.load import dumpd
 from langchain_core.messages import content as blocks
 from openai.types import chat, responses
+from PIL import Image
 from pydantic_ai import Agent
 from pydantic_ai import messages as pai
 from pydantic_ai.models.test import TestModel
@@ -499,9 +502,33 @@ def test_a_state_survives_being_stored(message):
 
 @cells("media")
 @pytest.mark.parametrize("place", ["text", "given", "sources"])
-def test_media_is_refused(message, place):
-    with pytest.raises(UnreadableInputError, match="only text"):
+def test_other_media_links_and_damaged_images_are_refused(message, place):
+    with pytest.raises(UnreadableInputError, match=r"only text|never fetches|damaged"):
         make_state(**{"text": SAID, place: message})
+
+
+@pytest.mark.parametrize("place", ["text", "given"])
+def test_an_image_is_read(place):
+    Image.new("RGB", (3, 2), "red").save(file := io.BytesIO(), "PNG")
+    png, letters = file.getvalue(), base64.b64encode(file.getvalue()).decode()
+    url, source = f"data:image/png;base64,{letters}", {"media_type": "image/png", "data": letters}
+    binary = pai.BinaryContent(png, media_type="image/png")
+    for message in (
+        chat_user({"type": "image_url", "image_url": {"url": url}}),
+        responses_user({"type": "input_image", "image_url": url, "detail": "auto"}),
+        response(item("image_generation_call", result=letters, status="completed")),
+        claude_user(claude.ImageBlockParam, type="image", source={"type": "base64", **source}),
+        bedrock("user", {"image": {"format": "png", "source": {"bytes": png}}}),
+        gemini.UserContent([ASKED, gemini.Part.from_bytes(data=png, mime_type="image/png")]),
+        ollama.Message(role="user", content=ASKED, images=[ollama.Image(value=png)]),
+        lc.HumanMessage([blocks.create_image_block(base64=letters, mime_type="image/png")]),
+        lc.ToolMessage([TEXT, blocks.create_image_block(url=url)], tool_call_id="c1"),
+        pai_user(ASKED, binary),
+        pai.ModelRequest([pai.ToolReturnPart("look", binary)]),
+        pai.ModelResponse([pai.FilePart(binary)]),
+    ):
+        (image,) = make_state(**{"text": SAID, place: message}).images
+        assert image.data == png
 
 
 def test_a_bare_list_of_parts_is_a_reply():
