@@ -17,6 +17,7 @@ from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 from localjudge.engine.threads import usable_cores
 from localjudge.judging.judge import Judge
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
+from localjudge.values.data import check_whole
 from localjudge.values.errors import JudgeError
 from localjudge.values.verdicts import Judgment, Status
 
@@ -96,10 +97,7 @@ def map_rows(
     """
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise TypeError(f"The rows are a list or other iterable, not {type(rows).__name__}.")
-    if isinstance(window, bool) or not isinstance(window, int):
-        raise TypeError(f"window is a whole number, not {window!r}.")
-    if window < 1:
-        raise ValueError(f"window is at least 1, not {window}.")
+    check_whole(window, "window", 1)
     if executor is None:
         return _here(work, rows)
     if not isinstance(executor, Executor):

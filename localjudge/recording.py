@@ -45,7 +45,7 @@ from localjudge.values.errors import (
     UnreadableImageError,
     UnreadableInputError,
 )
-from localjudge.values.files import check_format, locked, replace_text
+from localjudge.values.files import check_format, first_problem, locked, replace_text, unique_keys
 from localjudge.values.questions import Question
 from localjudge.values.sharing import Data, Linker, TableReader, TableWriter, Turn
 from localjudge.values.state import Message, State
@@ -413,7 +413,7 @@ def read_recording(path: Path) -> Recording:
         text = path.read_bytes()
         if b"\n<<<<<<< " in text:
             raise ValueError("It has a merge conflict. Take one side and record again")
-        recording, entries = from_data(json.loads(text))
+        recording, entries = from_data(json.loads(text, object_pairs_hook=unique_keys))
         for entry in entries:
             if recording.entries.setdefault(entry.key, entry) != entry:
                 raise ValueError(f"It has two answers to {entry.questions}. Delete both")
@@ -479,8 +479,7 @@ def from_data(data: Any) -> tuple[Recording, list[Entry]]:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"At {'.'.join(map(str, first['loc']))}: {first['msg']}. Restore the file"
+        return f"{first_problem(error)}. Restore the file"
     if isinstance(error, KeyError):
         return f"An answer lacks {error}. Restore the file"
     if isinstance(error, json.JSONDecodeError | UnicodeError):

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 
 from localjudge.backends.address import read_address
 from localjudge.backends.endpoint import Endpoint, Reply
-from localjudge.backends.wire import read_json, shown_with
+from localjudge.backends.protocol import shown_state
 from localjudge.calibration import ModelInfo, build_answer
 from localjudge.values.answers import Answer, RawLogits
 from localjudge.values.cancellation import stop_if_cancelled
 from localjudge.values.errors import JudgeError, ModelError
+from localjudge.values.files import read_json
 from localjudge.values.messages import read_conversation
 from localjudge.values.providers import without_none
 from localjudge.values.questions import Choice, Question, Score, YesNo
@@ -290,7 +291,7 @@ def labels(question: Question) -> list[str]:
 
 def write_messages(state: State, question: Question) -> list[dict[str, Any]]:
     """The conversation to send. Users' words are quoted as JSON, so none can end its own field."""
-    material = without_none((state := shown_with(state, question)).keyed())
+    material = without_none((state := shown_state(state, question)).keyed())
     material.pop("images", None)
     lines = [f"Material: {_quoted(material)}", "", *_question_lines(question)]
     lines.append(f"Allowed answers: {_quoted([*labels(question), NOT_SURE])}")

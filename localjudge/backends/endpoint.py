@@ -18,9 +18,9 @@ import tenacity
 from pydantic import SecretStr
 
 from localjudge.backends import address, schema
-from localjudge.backends.wire import read_json
 from localjudge.values.cancellation import stop_if_cancelled
 from localjudge.values.errors import InputTooLongError, JudgeError, ModelError, UnreadableInputError
+from localjudge.values.files import read_json
 
 __tracebackhide__ = True
 

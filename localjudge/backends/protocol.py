@@ -120,27 +120,10 @@ def by_context(
     return list(groups.values())
 
 
-def reference_as_source(state: State) -> State:
-    """The state for a model that knows of no reference: it is shown as the last source."""
-    if state.reference is None:
-        return state
-    sources = (*(state.sources or ()), f"Reference answer: {state.reference}")
-    return replace(state, sources=sources, reference=None)
-
-
 def decide_checked(
     model: DecisionModel, state: State, questions: Mapping[str, Question]
 ) -> dict[str, Answer]:
-    """The model's answers in the order of the questions. Any fault is a ``JudgeError``."""
-    answers: dict[str, Answer] = {}
-    for shown, group in by_context(state, questions):
-        answers |= _decide(model, shown, group)
-    return {name: answers[name] for name in questions}
-
-
-def _decide(
-    model: DecisionModel, state: State, questions: Mapping[str, Question]
-) -> dict[str, Answer]:
+    """The model's answers to one group of ``by_context``. Any fault is a ``JudgeError``."""
     name = model_name(model)
     try:
         answers = model.decide(state, FrozenDict(questions))

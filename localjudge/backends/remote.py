@@ -11,11 +11,12 @@ from pydantic import ValidationError
 from localjudge.backends import schema
 from localjudge.backends.address import read_address
 from localjudge.backends.endpoint import Endpoint, Reply
-from localjudge.backends.protocol import no_features
-from localjudge.backends.wire import read_reply, shown_with, write_question, write_state
+from localjudge.backends.protocol import by_context, no_features, shown_state
+from localjudge.backends.wire import read_reply, write_question, write_state
 from localjudge.calibration import ModelInfo, raw_logits
 from localjudge.values.answers import Answer
 from localjudge.values.data import Json
+from localjudge.values.files import first_problem
 from localjudge.values.questions import Question
 from localjudge.values.state import State
 
@@ -67,31 +68,28 @@ class RemoteModel:
 
     def decide(self, state: State, questions: Mapping[str, Question]) -> dict[str, Answer]:
         """Ask the server, and check that each answer fits its question."""
-        groups: dict[object, list[str]] = {}
-        for name, question in questions.items():
-            groups.setdefault(getattr(question, "context", None), []).append(name)
         answers: dict[str, Answer] = {}
-        for names in groups.values():
-            for start in range(0, len(names), MAX_QUESTIONS):
-                batch = names[start : start + MAX_QUESTIONS]
+        for shown, group in by_context(state, questions):
+            for start in range(0, len(group), MAX_QUESTIONS):
+                batch = list(group)[start : start + MAX_QUESTIONS]
                 # Some servers show a question's name to their model, so the names stay here.
                 sent = {f"q{n}": questions[name] for n, name in enumerate(batch, len(answers) + 1)}
-                answers |= zip(batch, self._ask(state, sent).values(), strict=True)
+                answers |= zip(batch, self._ask(shown, sent).values(), strict=True)
         return {name: answers[name] for name in questions}
 
     def read_features(self, state: State, question: Question) -> tuple[float, ...]:
         """What a calibration's head reads. Only a localjudge server sends it."""
         if not self._is_ours():
             raise no_features(self)
-        return raw_logits(self._ask(state, {"q1": question}, localjudge_hidden=True)["q1"]).features
+        answers = self._ask(shown_state(state, question), {"q1": question}, localjudge_hidden=True)
+        return raw_logits(answers["q1"]).features
 
     def _ask(
-        self, state: State, questions: Mapping[str, Question], **extra: object
+        self, shown: State, questions: Mapping[str, Question], **extra: object
     ) -> dict[str, Answer]:
         """Questions that all name the same context, or none."""
         endpoint, first = self._endpoint, next(iter(questions.values()))
         context = getattr(first, "context", None)
-        shown = shown_with(state, first)
         content = write_state(shown)
         if context is not None and self._is_ours():
             extra["localjudge_context"] = context
@@ -106,7 +104,7 @@ class RemoteModel:
         sent = self._send(content, questions, extra)
         if sent.status == 413 and len(questions) > 1:  # Ollama takes 64 KiB.
             items, half = list(questions.items()), len(questions) // 2
-            return self._ask(state, dict(items[:half])) | self._ask(state, dict(items[half:]))
+            return self._ask(shown, dict(items[:half])) | self._ask(shown, dict(items[half:]))
         data = endpoint.json(sent)
         seconds = time.perf_counter() - started
         served = self._served_model(data)
@@ -129,7 +127,7 @@ class RemoteModel:
                 for name, answer in answers.items()
             }
         except ValueError as error:
-            problem = endpoint.quote(_first_problem(error)).rstrip(".")
+            problem = endpoint.quote(first_problem(error)).rstrip(".")
         raise endpoint.error(f"sent a reply that does not fit the request: {problem}")
 
     def _is_ours(self) -> bool:
@@ -168,10 +166,3 @@ class RemoteModel:
                 "Leave the model out, or start the server with that one"
             )
         return served
-
-
-def _first_problem(error: ValueError) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc'])) or 'the reply'}: {first['msg']}"

@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import Any, NoReturn
+from typing import Any
 
 from localjudge.backends import schema
 from localjudge.calibration import ModelInfo
@@ -31,14 +31,6 @@ _FRAME = "Does the text satisfy this criterion: "
 
 # Hosted servers round to two decimals.
 _ROUNDING = 0.01
-
-
-def shown_with(state: State, question: Question) -> State:
-    """The state with only the context that the question names, if it names any."""
-    if not isinstance(question, YesNo) or question.context is None:
-        return state
-    hidden: dict[str, Any] = {name: None for name in CONTEXTS if name not in question.context}
-    return replace(state, **hidden)
 
 
 def write_state(state: State) -> Json:
@@ -230,24 +222,3 @@ def _shares(sent: Mapping[str, float], question: Choice | Score) -> dict[str, fl
     # Each of many options may be rounded, which adds up to more than an answer would take.
     rounded = _ROUNDING < abs(total - 1) <= min(0.5, len(labels) * _ROUNDING / 2)
     return {label: sent[label] / total if rounded else sent[label] for label in labels}
-
-
-def read_json(content: bytes | str) -> Any:
-    """Parse it, or raise ``ValueError``: also for NaN, a repeated key or endless nesting."""
-    try:
-        return json.loads(content, object_pairs_hook=_unique, parse_constant=_refuse)
-    except RecursionError:
-        raise ValueError("It is nested too deeply") from None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in data:
-            raise ValueError(f"The key {key!r} appears twice in one object")
-        data[key] = value
-    return data
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON number")

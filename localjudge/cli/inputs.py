@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from localjudge.cli.options import Reasoning, at_most_one
-from localjudge.values.files import decode
+from localjudge.values.files import decode, read_json
 
 MAX_BYTES = 32 * 2**20
 
@@ -101,8 +101,6 @@ def read_file(path: Path) -> str:
 
 def parse_json(text: str, where: str) -> Any:
     """JSON data. A repeated key is refused, since one of its values would be lost."""
-    from localjudge.backends.wire import read_json
-
     try:
         return read_json(text)
     except ValueError as error:

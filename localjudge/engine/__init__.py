@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from localjudge.engine.threads import thread_count
+from localjudge.values.data import check_whole
 
 RUNTIMES = {
     "llama.cpp": "localjudge.engine.llama",
@@ -64,6 +65,11 @@ class Runtime(Protocol):
         """Run the model on one prompt."""
 
 
+def check_gpu_layers(layers: object) -> int:
+    """Validate a number of layers, in which -1 stands for all."""
+    return check_whole(layers, "gpu_layers", -1, 2**31 - 1)
+
+
 def load(
     path: Path, *, threads: int | None = None, gpu_layers: int = 0, runtime: str = "llama.cpp"
 ) -> Runtime:
@@ -76,10 +82,6 @@ def load(
         gpu_layers: How many layers to put on a GPU, or -1 for all. Logits do depend on it.
         runtime: One of ``RUNTIMES``. Its native library is imported only now.
     """
-    if isinstance(gpu_layers, bool) or not isinstance(gpu_layers, int):
-        raise TypeError(f"gpu_layers must be a whole number, not {gpu_layers!r}.")
-    if not -1 <= gpu_layers < 2**31:
-        raise ValueError(f"gpu_layers must be a number of layers or -1 for all, not {gpu_layers}.")
-    threads = thread_count(threads)
+    threads, gpu_layers = thread_count(threads), check_gpu_layers(gpu_layers)
     opened: Runtime = import_module(RUNTIMES[runtime]).open_runtime(Path(path), threads, gpu_layers)
     return opened

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from localjudge.values.data import check_whole
+
 MAX_THREADS = 512
 """The most that ggml accepts."""
 _FULL_CAPACITY = 1024
@@ -12,14 +14,14 @@ _EFFICIENCY_SHARE = 0.6
 """Of the fastest core's capacity. Arm's little cores have up to half, and its middle ones more."""
 
 
-def thread_count(requested: int | None = None) -> int:
+def thread_count(requested: object = None) -> int:
     """``requested``, else ``LOCALJUDGE_THREADS``, else this process's share of the usable cores."""
     if requested is not None:
-        if isinstance(requested, bool) or not isinstance(requested, int):
-            raise TypeError(f"threads must be a whole number, not {requested!r}.")
-        return _checked("threads", str(requested))
-    if setting := os.environ.get("LOCALJUDGE_THREADS", "").strip():
-        return _checked("LOCALJUDGE_THREADS", setting)
+        return check_whole(requested, "threads", 1, MAX_THREADS)
+    if setting := os.environ.get(name := "LOCALJUDGE_THREADS", "").strip():
+        if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
+            raise ValueError(f"{name} is a whole number from 1 to {MAX_THREADS}, not {setting!r}.")
+        return int(setting)
     workers = os.environ.get("PYTEST_XDIST_WORKER_COUNT", "")
     sharers = max(1, int(workers)) if workers.isdecimal() else 1
     return min(MAX_THREADS, max(1, usable_cores() // sharers))
@@ -54,12 +56,6 @@ def _apple_performance_cores() -> int:
         ctypes.CDLL(None).sysctlbyname(b"hw.perflevel0.physicalcpu", *arguments)
         cores = count.value
     return cores
-
-
-def _checked(name: str, value: str) -> int:
-    if not value.isdecimal() or not 1 <= int(value) <= MAX_THREADS:
-        raise ValueError(f"{name} must be a whole number from 1 to {MAX_THREADS}, not {value!r}.")
-    return int(value)
 
 
 def _control_groups(root: Path) -> Iterator[Path]:

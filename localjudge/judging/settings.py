@@ -10,7 +10,8 @@ from typing import Any
 from localjudge import hooks
 from localjudge.backends.protocol import DecisionModel, check_spec
 from localjudge.calibration import Calibration
-from localjudge.engine.threads import MAX_THREADS
+from localjudge.engine import check_gpu_layers
+from localjudge.engine.threads import thread_count
 from localjudge.judging.corrections import Corrections, read_corrections
 from localjudge.values.criteria import check_threshold
 from localjudge.values.files import expanded
@@ -142,25 +143,14 @@ def _cache(value: object) -> Path | bool:
     return value if isinstance(value, bool) else _path(value, "cache is True, False or a folder")
 
 
-def _count(name: str, least: int, most: int) -> Callable[[object], int]:
-    def check(value: object) -> int:
-        if isinstance(value, bool) or not isinstance(value, int):
-            raise TypeError(f"{name} is a whole number, not {value!r}.")
-        if not least <= value <= most:
-            raise ValueError(f"{name} is at least {least} and at most {most}, not {value}.")
-        return value
-
-    return check
-
-
 _CHECKS: dict[str, Callable[[object], object]] = {
     "model": check_spec,
     "threshold": check_threshold,
     "calibration": _calibration,
     "cache": _cache,
     "corrections": _corrections,
-    "threads": _count("threads", 1, MAX_THREADS),
-    "gpu_layers": _count("gpu_layers", -1, 2**31 - 1),
+    "threads": thread_count,
+    "gpu_layers": check_gpu_layers,
     "vision_model": check_spec,
     "fallback_model": lambda model: None if model is False else check_spec(model),
 }

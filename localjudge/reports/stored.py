@@ -17,7 +17,7 @@ from localjudge.judging.message import one_line
 from localjudge.judging.results import CheckResult, Subject
 from localjudge.reports.model import Case, Report
 from localjudge.reports.text import facts, headline, to_text
-from localjudge.values.files import check_format
+from localjudge.values.files import check_format, first_problem, unique_keys
 from localjudge.values.sharing import Data, TableReader, TableWriter, Turn
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def read_report(path: str | os.PathLike[str]) -> Report:
     try:
         return from_json(Path(path).read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+        cause = error.strerror if isinstance(error, OSError) else first_problem(error).rstrip(".")
         raise ValueError(
             f"Cannot read the report {path}: {cause}. A report to read is a .json file from "
             "`pytest --judge-report=FILE.json` or from `localjudge run`."
@@ -87,16 +87,12 @@ def read_report(path: str | os.PathLike[str]) -> Report:
 
 def from_json(content: str | bytes) -> Report:
     """The report that ``to_json`` wrote, in this version or an earlier one."""
-    from pydantic import ValidationError
-
-    data = json.loads(content, parse_constant=_finite, parse_float=_finite)
+    data = json.loads(
+        content, parse_constant=_finite, parse_float=_finite, object_pairs_hook=unique_keys
+    )
     check_format(data, FORMAT, VERSION, oldest=1)
-    try:
-        _read_subjects(data.get("cases"), TableReader(data), {})
-        report: Report = _validator(Report).validate_python(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"At {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    _read_subjects(data.get("cases"), TableReader(data), {})
+    report: Report = _validator(Report).validate_python(data)
     return report
 
 

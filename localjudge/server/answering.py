@@ -13,7 +13,6 @@ from localjudge.backends import schema
 from localjudge.backends.local import LocalModel
 from localjudge.backends.protocol import describe
 from localjudge.backends.wire import (
-    read_json,
     read_question,
     read_state,
     write_details,
@@ -28,6 +27,7 @@ from localjudge.values.answers import Answer
 from localjudge.values.characters import printable
 from localjudge.values.data import is_blank, not_text
 from localjudge.values.errors import JudgeError
+from localjudge.values.files import read_json
 from localjudge.values.images import Image, embedded_image
 from localjudge.values.questions import Question, YesNo
 from localjudge.values.state import State, make_state

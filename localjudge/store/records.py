@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from localjudge.store.locations import builtin_folder, builtin_names
 from localjudge.values.errors import ModelError
+from localjudge.values.files import first_problem
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
@@ -110,8 +111,7 @@ def parse(kind: type[R], data: bytes, where: object, inherited: Record | None = 
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise ValueError(first_problem(error)) from None
 
 
 def read_pins(name: str) -> Pins:

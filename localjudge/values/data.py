@@ -112,6 +112,16 @@ def to_data(value: object, what: str) -> Json:
     return _Converter(what).convert(value)
 
 
+def check_whole(value: object, name: str, least: int = 0, most: float = math.inf) -> int:
+    """Validate a whole number. ``True`` is none."""
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise TypeError(f"{name} is a whole number, not {value!r}.")
+    if not least <= value <= most:
+        highest = f" and at most {most}" * (most < math.inf)
+        raise ValueError(f"{name} is at least {least}{highest}, not {value}.")
+    return value
+
+
 def is_blank(data: Json) -> bool:
     """Whether there is nothing to read: no visible character, or an empty container."""
     if isinstance(data, str):

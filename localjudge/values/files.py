@@ -1,6 +1,7 @@
 """What the readers and writers of files share. No file is ever found half written."""
 
 import codecs
+import json
 import os
 import re
 import sys
@@ -8,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from localjudge.values.errors import JudgeWarning
 
@@ -56,6 +57,28 @@ def expanded(path: str | os.PathLike[str]) -> Path:
         raise ValueError(
             f"There is no home folder for the ~ in {os.fspath(path)!r}. Write the whole path."
         ) from None
+
+
+def read_json(content: bytes | str) -> Any:
+    """Parse it, or raise ``ValueError``: also for NaN, a repeated key or endless nesting."""
+
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is not a JSON number")
+
+    try:
+        return json.loads(content, object_pairs_hook=unique_keys, parse_constant=refuse)
+    except RecursionError:
+        raise ValueError("It is nested too deeply") from None
+
+
+def first_problem(error: Exception) -> str:
+    """An error's message. Of Pydantic's list, which quotes the input, the first place and cause."""
+    from pydantic import ValidationError
+
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"At {'.'.join(map(str, first['loc'])) or 'the top'}: {first['msg']}"
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

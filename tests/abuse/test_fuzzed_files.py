@@ -61,7 +61,7 @@ def test_a_calibration_names_the_key_that_is_wrong(changes, cause, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"size": "big"}, "at size: Input should be a valid integer"),
+        ({"size": "big"}, "size: Input should be a valid integer"),
         ({"size": 10**15}, "do not have the size"),
         ({"model": "hf:no repo"}, "'hf:no repo' names no model"),
     ],

@@ -155,6 +155,13 @@ def test_a_damaged_file_is_refused_and_never_overwritten(damage, message, path):
     assert path.read_text() == content
 
 
+def test_an_answer_with_two_probabilities_is_refused(path):
+    record(path, polite)
+    path.write_text(path.read_text().replace('"probability":', '"probability": 0, "probability":'))
+    with pytest.raises(RecordingError, match="twice"):
+        read_recording(path)
+
+
 def test_a_merge_conflict_is_called_by_its_name(path):
     path.write_text("{\n<<<<<<< HEAD\n")
     with pytest.raises(RecordingError, match="merge conflict"):

@@ -37,6 +37,13 @@ def test_json_that_cannot_be_trusted_is_refused_with_its_cause(change, message, 
         read_report(path)
 
 
+def test_a_case_with_two_statuses_is_refused(tmp_path):
+    write_report(sample(), path := tmp_path / "report.json")
+    path.write_bytes(path.read_bytes().replace(b'"status":', b'"status": "fail", "status":'))
+    with pytest.raises(ValueError, match="twice"):
+        read_report(path)
+
+
 def test_a_missing_report_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"absent\.json: No such file"):
         read_report(tmp_path / "absent.json")

@@ -150,7 +150,7 @@ def test_a_tuned_model_answers_like_one_whose_weights_were_merged_beforehand(che
     assert ours == merged != frozen
 
 
-def test_an_adapters_one_way_layers_reach_the_engine(pin):
+def test_an_adapters_shared_prefix_layers_reach_the_engine(pin):
     prompt, arrays = (
         Prompt("is it ", "due", (("yes",), ("no",))),
         {f"{QUERY}.A": A, f"{QUERY}.B": B},

@@ -93,8 +93,8 @@ class Conversion:
 
     def write(self, target: Path, precision: Precision) -> None:
         writer, _ = self._describe()
-        if self._adapter and self._adapter.one_way_layers:
-            writer.add_uint32(SHARED_PREFIX_KEY, self._adapter.one_way_layers)
+        if self._adapter and self._adapter.shared_prefix_layers:
+            writer.add_uint32(SHARED_PREFIX_KEY, self._adapter.shared_prefix_layers)
         writer.add_file_type(_FILE_TYPES[precision])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         for name, shape in self._shapes.items():

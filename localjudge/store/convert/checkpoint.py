@@ -117,7 +117,7 @@ class Adapter:
                 self._arrays = {name: archive[name] for name in archive.files}
         except (ValueError, BadZipFile, EOFError) as error:
             raise ModelError(f"The adapter {path} is not an .npz file: {error}") from error
-        self.one_way_layers = int(self._arrays.pop("one_way_layers", 0))
+        self.shared_prefix_layers = int(self._arrays.pop("one_way_layers", 0))
         if not self._arrays:
             raise ModelError(f"The adapter {path} is empty.")
         for entry in self._arrays:
