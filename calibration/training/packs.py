@@ -144,5 +144,7 @@ def _liking(unit: Sequence[Pack]) -> float:
         return {"scenario plan": 4.0, "short plan": 3.0}.get(pack.task, 6.0)
     if pack.task.startswith("scenario"):
         apart = 2.5 if pack.task == "scenario" else 1.2
-        return (0.5 if "whole" in pack.task else 1.6) if pack.joint else apart
+        contrasts = pack.terms[0][2] != unit[-1].terms[0][2]
+        joint = (0.5 if "whole" in pack.task else 1.8) * (1 if contrasts else 0.25)
+        return joint if pack.joint else apart
     return 0.25 if pack.task.startswith("short") else 0.8
