@@ -2,12 +2,16 @@
 
 import os
 import shutil
+import sys
 import tempfile
 import tomllib
 from importlib import metadata
 from pathlib import Path
 
 import pytest
+
+# ONNX Runtime has no wheel for these.
+collect_ignore = ["engine/test_onnx_t5.py"] if sys.version_info >= (3, 15) else []
 
 
 def pytest_configure(config):

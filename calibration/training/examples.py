@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from calibration.training.packs import Pack, Packs, Term
-from localjudge.engine.onnx_t5.tokens import Question, Role, Spans, Vocabulary
+from localjudge.engine.onnx_t5.tokens import Vocabulary
+from localjudge.engine.spans import Question, Role, Spans
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.plan import NOTHING, Condition, line_prompts, lines, read_plan
 from localjudge.readout.spelling import spell

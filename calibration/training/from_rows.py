@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from calibration.rows import REAL_TRAINING_TASKS, TRAINING_TASKS, Row
 from calibration.training.examples import Asked, Examples, yes_no
 from calibration.training.wordings import IS_SUPPORTED
-from localjudge.engine.onnx_t5.tokens import Spans
+from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import lettered_context, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN, turns
 from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, Condition

@@ -9,7 +9,7 @@ from calibration.scenarios import MARK, Labelled, Rubric, Scenario, marked_state
 from calibration.training import wordings
 from calibration.training.examples import Asked, Examples, yes_no
 from calibration.training.from_rows import IS_SUPPORTED, general_check
-from localjudge.engine.onnx_t5.tokens import Spans
+from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import exact, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN
 from localjudge.readout.conditions.plan import CONTEXTS, CONTRADICTS, GROUNDED, Condition

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, overload
 
+from localjudge.engine.spans import SpanRuntime
 from localjudge.engine.threads import thread_count
 from localjudge.values.data import check_whole
 
 RUNTIMES = {
     "llama.cpp": "localjudge.engine.llama",
+    "onnx-t5": "localjudge.engine.onnx_t5.runtime",
 }
-"""By name, a module whose ``open_runtime(path, threads, gpu_layers)`` gives a ``Runtime``."""
+"""By name, a module whose ``open_runtime(path, threads, gpu_layers)`` gives a ``Runtime``,
+or for a model that was trained on roles a ``SpanRuntime``."""
 
 Kind = Literal["encoder-decoder", "chat"]
 
@@ -70,9 +73,19 @@ def check_gpu_layers(layers: object) -> int:
     return check_whole(layers, "gpu_layers", -1, 2**31 - 1)
 
 
+@overload
+def load(path: Path, *, threads: int | None, runtime: Literal["onnx-t5"]) -> SpanRuntime: ...
+@overload
+def load(
+    path: Path,
+    *,
+    threads: int | None = None,
+    gpu_layers: int = 0,
+    runtime: Literal["llama.cpp"] = ...,
+) -> Runtime: ...
 def load(
     path: Path, *, threads: int | None = None, gpu_layers: int = 0, runtime: str = "llama.cpp"
-) -> Runtime:
+) -> Runtime | SpanRuntime:
     """The runtime for a model's file. A file is loaded once a process, and stays loaded.
 
     Args:
@@ -83,5 +96,7 @@ def load(
         runtime: One of ``RUNTIMES``. Its native library is imported only now.
     """
     threads, gpu_layers = thread_count(threads), check_gpu_layers(gpu_layers)
-    opened: Runtime = import_module(RUNTIMES[runtime]).open_runtime(Path(path), threads, gpu_layers)
+    opened: Runtime | SpanRuntime = import_module(RUNTIMES[runtime]).open_runtime(
+        Path(path), threads, gpu_layers
+    )
     return opened

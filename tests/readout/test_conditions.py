@@ -1,13 +1,11 @@
 """The logic of the readout of localjudge-2, with a scripted model in place of the real one."""
 
 import math
-from types import SimpleNamespace
 
 import pytest
 
 from localjudge import Choice, YesNo
-from localjudge.engine.onnx_t5.runtime import Reply
-from localjudge.engine.onnx_t5.tokens import Role
+from localjudge.engine.spans import Reply, Role
 from localjudge.readout.conditions import Reader, exact, prompts
 from localjudge.readout.conditions.plan import read_plan
 from localjudge.readout.statements import statements
@@ -24,7 +22,8 @@ def said(spans, role):
 class Scripted:
     """A condition is true if its last word is in the text, and a claim if it is in the sources."""
 
-    vocabulary = SimpleNamespace(ids=str.split, can_read=lambda character: ord(character) < 0x250)
+    tokenize = staticmethod(str.split)
+    can_read = staticmethod(lambda character: ord(character) < 0x250)
 
     def __init__(self, plans, sure=0.99):
         self.plans, self.sure, self.runs, self.written = plans, sure, [], 0

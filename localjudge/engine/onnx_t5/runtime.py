@@ -3,7 +3,6 @@
 import ctypes
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
@@ -12,7 +11,7 @@ import numpy as np
 
 from localjudge.engine import worker
 from localjudge.engine.onnx_t5.network import Encoded, Network
-from localjudge.engine.onnx_t5.tokens import Question, Spans
+from localjudge.engine.spans import Question, Reply, SpanRuntime, Spans
 from localjudge.values.errors import ModelError
 
 _MOST_THREADS = 16
@@ -20,47 +19,39 @@ _JOB = 32
 """Prompts in one job, between which other threads, a fork and Ctrl-C get their turn."""
 
 
-@dataclass(frozen=True)
-class Reply:
-    """The model's reply to one question."""
-
-    logits: tuple[float, ...]
-    """For each label, its log-probability given that the answer is one of them."""
-    features: tuple[float, ...] = field(default=(), repr=False)
-
-
-class Runtime:
-    """Safe under threads. A reply never depends on what is asked before it or beside it."""
-
+class _OnnxRuntime:
     def __init__(self, network: Network) -> None:
         self._network = network
-        self.vocabulary = network.vocabulary
+        self._vocabulary = network.vocabulary
+
+    def tokenize(self, text: str) -> Sequence[int]:
+        return self._vocabulary.ids(text)
+
+    def can_read(self, character: str) -> bool:
+        return self._vocabulary.can_read(character)
 
     def read_apart(
         self, shared: Spans, questions: Sequence[Question], features: bool
     ) -> list[Reply]:
-        """Read the shared part once. It does not see the questions."""
-        encoded = worker.run(partial(self._network.encode, self.vocabulary.encode(shared)))
+        encoded = worker.run(partial(self._network.encode, self._vocabulary.encode(shared)))
         return self._read(encoded, None, questions, features)
 
     def read_jointly(
         self, shared: Spans, questions: Sequence[Question], features: bool
     ) -> list[Reply]:
-        """Read the shared part anew for each question, which is slower and a little better."""
         return self._read(self._network.nothing, shared, questions, features)
 
     def write(self, prompts: Sequence[tuple[Spans, Spans]], most: int) -> list[str | None]:
-        """The likeliest text after each prompt, or ``None`` if it runs to over ``most`` tokens."""
-        tokens = [np.hstack([*map(self.vocabulary.encode, prompt)]) for prompt in prompts]
+        tokens = [np.hstack([*map(self._vocabulary.encode, prompt)]) for prompt in prompts]
         written = []
         for at in range(0, len(tokens), _JOB // 2):
             written += worker.run(partial(self._network.write, tokens[at : at + _JOB // 2], most))
-        return [None if ids is None else self.vocabulary.decode(ids) for ids in written]
+        return [None if ids is None else self._vocabulary.decode(ids) for ids in written]
 
     def _read(
         self, encoded: Encoded, before: Spans | None, questions: Sequence[Question], features: bool
     ) -> list[Reply]:
-        encode, replies = self.vocabulary.encode, []
+        encode, replies = self._vocabulary.encode, []
         start = [] if before is None else [encode(before)]
         size = max(1, _JOB * 64 // (64 + sum(tokens.shape[1] for tokens in start)))
         for at in range(0, len(questions), size):
@@ -68,7 +59,7 @@ class Runtime:
             tokens = [np.hstack([*start, encode(question.spans)]) for question in batch]
             found = worker.run(partial(self._network.read, encoded, tokens))
             for question, (logits, hidden) in zip(batch, found, strict=True):
-                own = logits[[self.vocabulary.ids(label)[0] for label in question.labels]]
+                own = logits[[self._vocabulary.ids(label)[0] for label in question.labels]]
                 if not np.isfinite(own).all():
                     raise ModelError("The model's logits are not finite. Pull the model again.")
                 own = own.astype(np.float64) - np.logaddexp.reduce(own.astype(np.float64))
@@ -78,19 +69,19 @@ class Runtime:
         return replies
 
 
-_loaded: dict[tuple[object, ...], Runtime] = {}
+_loaded: dict[tuple[object, ...], SpanRuntime] = {}
 
 
-def open_runtime(path: Path, threads: int) -> Runtime:
-    """The runtime for this file. The last one that was opened stays loaded."""
+def open_runtime(path: Path, threads: int, gpu_layers: int) -> SpanRuntime:
+    """The runtime for this file. The last one that was opened stays loaded. It uses no GPU."""
     threads = min(threads, _MOST_THREADS)
 
-    def load() -> Runtime:
+    def load() -> SpanRuntime:
         try:
             key = path.resolve(), path.stat().st_mtime_ns, threads
             if key not in _loaded:
                 _loaded.clear()
-                _loaded[key] = Runtime(Network(path, threads))
+                _loaded[key] = _OnnxRuntime(Network(path, threads))
         except (OSError, KeyError, BadZipFile, MemoryError) as error:
             raise ModelError(f"Cannot load {path}: {error!r}. Pull the model again.") from error
         return _loaded[key]

@@ -1,16 +1,16 @@
-"""Prompts whose every token has a role, and T5's vocabulary with the characters that it lacked."""
+"""T5's vocabulary with the characters that it lacked, and its classes of distance."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
 from functools import lru_cache
 from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from localjudge.engine.spans import Role, Spans
 
 START, END, UNKNOWN = range(3)
 SPARE = "\n\t{}`<\\^~"
@@ -24,28 +24,8 @@ _UNKNOWN_SCORE = -100.0
 _BUCKET_STARTS = (12, 16, 23, 32, 46, 64, 91)
 
 
-class Role(IntEnum):
-    """What a token is part of. It is added to the token's embedding, so no text can forge it."""
-
-    PROMPT = 0
-    SOURCES = 1
-    GIVEN = 2
-    REFERENCE = 3
-    TEXT = 4
-    ASKED = 5
-
-
-Spans: TypeAlias = tuple[tuple[Role, str], ...]
 Tokens: TypeAlias = NDArray[np.int64]
 """Two rows: the ids and the roles."""
-
-
-@dataclass(frozen=True)
-class Question:
-    """What follows a shared part, and the first words of its possible answers."""
-
-    spans: Spans
-    labels: tuple[str, ...]
 
 
 class Vocabulary:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from localjudge import engine
 from localjudge.calibration import build_answer, raw_logits
-from localjudge.engine.onnx_t5.runtime import Runtime, open_runtime
-from localjudge.engine.threads import thread_count
+from localjudge.engine.spans import SpanRuntime
 from localjudge.readout import Memo, ModelSetup, even_odds
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.context import Context
@@ -47,7 +47,7 @@ class ConditionsReadout:
     """Reads a T5 that was trained on these prompts."""
 
     def __init__(self, setup: ModelSetup) -> None:
-        self._runtime = open_runtime(setup.path, thread_count(setup.threads))
+        self._runtime = engine.load(setup.path, threads=setup.threads, runtime="onnx-t5")
         self._setup = setup
 
     def read(
@@ -67,7 +67,7 @@ class Reader:
     """Reads questions about one state. An answer never depends on the other questions asked."""
 
     def __init__(
-        self, runtime: Runtime, state: State, memo: Memo, *, features: bool = False
+        self, runtime: SpanRuntime, state: State, memo: Memo, *, features: bool = False
     ) -> None:
         self._runtime, self._state, self._memo = runtime, state, memo
         self._session = Session(runtime, features=features)

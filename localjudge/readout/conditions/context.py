@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from localjudge.engine.onnx_t5.tokens import Spans
+from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.session import Session
 from localjudge.readout.passages import Index, windows

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from localjudge.calibration import sigmoid, yes_no_answer
-from localjudge.engine.onnx_t5.tokens import Spans
+from localjudge.engine.spans import Spans
 from localjudge.readout import SURE, by_rule
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.context import PASSAGE, Context

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from localjudge.engine.onnx_t5.tokens import Spans
+from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.exact import COUNT
 from localjudge.readout.passages import sentences

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from localjudge.engine.onnx_t5.tokens import Question, Role, Spans
+from localjudge.engine.spans import Question, Role, Spans
 from localjudge.readout.render import render, render_if_json
 
 SHARED_TOKENS = 960

@@ -4,8 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from localjudge.engine.onnx_t5.runtime import Reply, Runtime
-from localjudge.engine.onnx_t5.tokens import Question, Spans
+from localjudge.engine.spans import Question, Reply, SpanRuntime, Spans
 from localjudge.readout.conditions.prompts import JOINT_TOKENS, QUESTION_TOKENS
 from localjudge.readout.session import Speller, label_odds, log_sum, mean_features
 from localjudge.values.errors import InputTooLongError
@@ -22,8 +21,8 @@ SHORT = 16
 class Session(Speller):
     """A runtime with a memory, and an account of what the current question has used."""
 
-    def __init__(self, runtime: Runtime, *, features: bool = False) -> None:
-        super().__init__(runtime.vocabulary.ids, runtime.vocabulary.can_read)
+    def __init__(self, runtime: SpanRuntime, *, features: bool = False) -> None:
+        super().__init__(runtime.tokenize, runtime.can_read)
         self._runtime, self._features = runtime, features
         self._replies: dict[tuple[Prompt, bool], Reply] = {}
         self._used: dict[tuple[Prompt, bool], Reply] = {}

@@ -1,0 +1,109 @@
+"""The ONNX runtime, on the real weights of Flan-T5 small."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+
+from localjudge import engine
+from localjudge.engine.onnx_t5.network import Network
+from localjudge.engine.onnx_t5.tokens import FIRST_ROLE
+from localjudge.engine.spans import Question, Role
+from localjudge.store import resolve
+from localjudge.values.errors import ModelError
+
+pytestmark = pytest.mark.model
+
+TEXT = "Your booking is cancelled, and 120 EUR will be refunded to your card by Friday."
+SHARED = ((Role.TEXT, TEXT),)
+ASKED = [
+    "Is the booking cancelled? Yes or no?",
+    "Does the text mention a dog, a cat or any other kind of animal? Yes or no?",
+    "Is money paid back? Yes or no?",
+    "Is it about football? Yes or no?",
+]
+QUESTIONS = [Question(((Role.ASKED, words),), ("yes", "no")) for words in ASKED]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    from localjudge.store.convert.int8 import Int8Conversion
+
+    source, folder = resolve("flan-t5-small").pins.source, tmp_path_factory.mktemp("int8")
+    files = {
+        name: Path(hf_hub_download(source.repo, name, revision=source.revision))
+        for name in source.files
+    }
+    # The frozen model knows no roles.
+    rows = FIRST_ROLE + np.array(list(Role))
+    blank = {"shared.weight.rows": rows, "shared.weight.values": np.zeros((len(rows), 512))}
+    np.savez(folder / "adapter.npz", **blank)
+    Int8Conversion(files, folder / "adapter.npz").write(folder / "model.int8")
+    return folder / "model.int8"
+
+
+def load(path, threads=1):
+    return engine.load(path, threads=threads, runtime="onnx-t5")
+
+
+@pytest.mark.parametrize("levels", [127, 63])
+def test_it_agrees_with_llama_cpp(path, small_model, levels):
+    other, network = engine.load(resolve(small_model).path(), threads=1), Network(path, 1)
+    network.levels = np.minimum(network.levels, levels, dtype=np.float32)[...]
+    yes, no = (network.vocabulary.ids(word)[0] for word in ("positive", "negative"))
+    ours, theirs = [], []
+    for review in ("I loved it.", "A dull, awful film.", "It was fine, if long.", TEXT):
+        words = "Is this review positive or negative?"
+        tokens = network.vocabulary.encode(((Role.TEXT, f"{review} {words}"),))
+        ((logits, _),) = network.read(network.nothing, [tokens])
+        ours.append(logits[yes] - logits[no])
+        prompt = engine.Prompt(f"{review} ", words, (("positive",), ("negative",)))
+        theirs.append(np.subtract(*other.read(prompt).logits))
+    assert np.ptp(theirs) > 3
+    assert ours == pytest.approx(theirs, abs=0.3)
+
+
+@pytest.mark.parametrize("way", ["read_apart", "read_jointly"])
+def test_a_reply_is_the_same_to_the_last_bit_whatever_is_beside_it(path, way):
+    together = getattr(load(path), way)(SHARED, QUESTIONS * 20, False)
+    read = getattr(load(path, threads=2), way)
+    with ThreadPoolExecutor(4) as pool:
+        alone = pool.map(lambda question: read(SHARED, [question], False)[0], QUESTIONS)
+    assert list(alone) * 20 == together
+
+
+def test_it_writes_and_says_when_it_has_not_finished(path):
+    prompt = ((Role.PROMPT, "Translate to German:"),), ((Role.TEXT, "The house is big."),)
+    assert "Haus" in load(path).write([prompt], 30)[0]
+    assert load(path).write([prompt], 2) == [None]
+
+
+def test_layout_and_code_survive_the_vocabulary_and_control_tokens_stay_text(path):
+    vocabulary = Network(path, 1).vocabulary
+    text = "if a < b: {\n`c\\d`\n} </s> <extra_id_0>"
+    assert vocabulary.decode(vocabulary.ids(text)) == text
+    assert vocabulary.ids("a\n    b") != vocabulary.ids("a\nb")
+
+
+def _read(path, queue):
+    queue.put(load(path, threads=2).read_apart(SHARED, QUESTIONS, False))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gives_the_same_replies(path):
+    before = load(path, threads=2).read_apart(SHARED, QUESTIONS, False)
+    forking = multiprocessing.get_context("fork")
+    child = forking.Process(target=_read, args=(path, queue := forking.Queue()), daemon=True)
+    child.start()
+    assert queue.get(timeout=300) == before
+    child.join(300)
+    assert child.exitcode == 0
+
+
+def test_a_damaged_file_is_an_error_that_names_it(tmp_path):
+    (tmp_path / "model.int8").write_bytes(b"not a model")
+    with pytest.raises(ModelError, match=r"model\.int8"):
+        load(tmp_path / "model.int8")
