@@ -71,9 +71,13 @@ class Adapted(nn.Module):
     def merge(self, dtype: torch.dtype) -> None:
         """Make the weights for the next step, and factors that collect its gradients."""
         a, b = self.a.detach(), (self.scale * self.b).detach()
-        layers = zip(self.base, a, b, strict=True)
-        self.merged = [torch.baddbmm(base, b, a).flatten(0, 1).to(dtype) for base, a, b in layers]
         self.factors = [[own.to(dtype).requires_grad_() for own in factor] for factor in (a, b)]
+        with torch.no_grad():
+            layers = zip(self.base, *self.factors, strict=True)
+            self.merged = [
+                _sum(base.flatten(), (b @ a).flatten()).view(-1, a.shape[2])
+                for base, a, b in layers
+            ]
 
     def forward(self, x: Tensor, layer: int) -> Tensor:
         """One layer's product."""
@@ -254,7 +258,7 @@ class T5(nn.Module):
 
     def _norm(self, name: str, x: Tensor) -> Tensor:
         weight = self.fixed[f"{name}layer_norm.weight"]
-        return functional.rms_norm(x, weight.shape, weight, 1e-6).to(self.dtype)
+        return _normed(x.flatten(0, 1), weight, self.dtype).view_as(x)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         heads = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
@@ -281,5 +285,24 @@ class T5(nn.Module):
 
 
 def _gated(both: Tensor) -> Tensor:
+    return _gate(both.flatten(0, 1)).unflatten(0, both.shape[:2])
+
+
+# On a CPU these take a quarter of a step unless fused. On a GPU, compiling would cost more.
+_fused = torch.compile(dynamic=True, disable=torch.cuda.is_available())
+
+
+@_fused
+def _sum(base: Tensor, change: Tensor) -> Tensor:
+    return (base + change).to(change.dtype)
+
+
+@_fused
+def _normed(x: Tensor, weight: Tensor, dtype: torch.dtype) -> Tensor:
+    return functional.rms_norm(x, weight.shape, weight, 1e-6).to(dtype)
+
+
+@_fused
+def _gate(both: Tensor) -> Tensor:
     gate, value = both.chunk(2, -1)
     return functional.gelu(gate, approximate="tanh") * value

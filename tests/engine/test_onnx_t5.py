@@ -13,6 +13,8 @@ from localjudge.engine.onnx_t5.network import Network
 from localjudge.engine.onnx_t5.tokens import FIRST_ROLE
 from localjudge.engine.spans import Question, Role
 from localjudge.store import resolve
+from localjudge.store.convert import Conversion
+from localjudge.store.convert.int8 import Int8Conversion
 from localjudge.values.errors import ModelError
 
 pytestmark = pytest.mark.model
@@ -29,14 +31,24 @@ QUESTIONS = [Question(((Role.ASKED, words),), ("yes", "no")) for words in ASKED]
 
 
 @pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    from localjudge.store.convert.int8 import Int8Conversion
-
-    source, folder = resolve("flan-t5-small").pins.source, tmp_path_factory.mktemp("int8")
-    files = {
+def files():
+    source = resolve("flan-t5-small").pins.source
+    return {
         name: Path(hf_hub_download(source.repo, name, revision=source.revision))
         for name in source.files
     }
+
+
+@pytest.fixture(scope="module")
+def exact(files, tmp_path_factory):
+    """The same weights in float32, in llama.cpp."""
+    Conversion(files).write(path := tmp_path_factory.mktemp("f32") / "model.gguf", "F32")
+    return engine.load(path, threads=1)
+
+
+@pytest.fixture(scope="module")
+def path(files, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("int8")
     # The frozen model knows no roles.
     rows = FIRST_ROLE + np.array(list(Role))
     blank = {"shared.weight.rows": rows, "shared.weight.values": np.zeros((len(rows), 512))}
@@ -50,8 +62,8 @@ def load(path, threads=1):
 
 
 @pytest.mark.parametrize("levels", [127, 63])
-def test_it_agrees_with_llama_cpp(path, small_model, levels):
-    other, network = engine.load(resolve(small_model).path(), threads=1), Network(path, 1)
+def test_it_agrees_with_float32(path, exact, levels):
+    network = Network(path, 1)
     network.levels = np.minimum(network.levels, levels, dtype=np.float32)[...]
     yes, no = (network.vocabulary.ids(word)[0] for word in ("positive", "negative"))
     ours, theirs = [], []
@@ -61,9 +73,10 @@ def test_it_agrees_with_llama_cpp(path, small_model, levels):
         ((logits, _),) = network.read(network.nothing, [tokens])
         ours.append(logits[yes] - logits[no])
         prompt = engine.Prompt(f"{review} ", words, (("positive",), ("negative",)))
-        theirs.append(np.subtract(*other.read(prompt).logits))
-    assert np.ptp(theirs) > 3
-    assert ours == pytest.approx(theirs, abs=0.3)
+        theirs.append(np.subtract(*exact.read(prompt).logits))
+    assert np.ptp(theirs) > 9
+    # So narrow a model rounds badly: its Q8_0 file is off by 0.55 on these.
+    assert ours == pytest.approx(theirs, abs=0.9)
 
 
 @pytest.mark.parametrize("way", ["read_apart", "read_jointly"])
