@@ -61,12 +61,14 @@ def fit(model, answers):
     for (kind, reading), alike in sorted(routes.items()):
         if len(alike) < LEAST_ROWS:
             continue
+        # As if one more row had gone wrong: a few rows that are all right do not show certainty.
+        pairs = [(one.raw.logits, one.example.label ^ one.raw.negated) for one in alike]
+        wrong = [(logits, (label + 1) % max(2, len(logits))) for logits, label in pairs]
+        logits, labels = zip(*pairs * len(pairs), *wrong, strict=True)
         if kind == "yes_no":
-            labels = [one.example.label != one.raw.negated for one in alike]
-            scale = fit_platt([one.raw.logits[0] for one in alike], labels)
+            scale = fit_platt([odds for (odds,) in logits], labels)
         else:
-            labels = [one.example.label for one in alike]
-            scale = fit_temperature([one.raw.logits for one in alike], labels)
+            scale = fit_temperature(logits, labels)
         fits.append(Fit(kind, scale, n=len(alike), reading=reading))
     path = store.builtin_folder(model) / "calibration.json"
     Calibration(model, LocalModel(model).info(), fits).save(path)

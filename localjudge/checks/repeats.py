@@ -93,7 +93,9 @@ class _Repeat(Check):
     def _output(self, context: State) -> State:
         if self.takes_given and context.given is None:
             raise ValueError("The function takes an argument. Pass that as `given`.")
-        made = self.make(*[context.to_dict()["given"]] * self.takes_given)
+        made = self.make(*[context.keyed()["given"]] * self.takes_given)
         own = vars(made) if isinstance(made, State) else {"text": made}
         fields = vars(context) | {name: value for name, value in own.items() if value is not None}
-        return make_state(own["text"], fields["given"], fields["sources"], fields["reference"])
+        images = [image for image in (*context.images, *own.get("images", ())) if not image.given]
+        shown = fields["given"], fields["sources"], fields["reference"]
+        return make_state(own["text"], *shown, images=images)

@@ -100,7 +100,7 @@ class _Ready(CriterionCheck):
         self, target: Target, name: str, text: str, sources: Sequence[str]
     ) -> CheckResult:
         """One sentence against sources, for a model that does not go claim by claim."""
-        state = State(text, target.state.given, tuple(sources))
+        state = State(text, target.state.given, tuple(sources), images=target.state.images)
         asked = replace(self.criterion, text=_SUPPORTED.text, context=_SUPPORTED.context)
         (verdict,) = self._verdicts(target, state, [_for(asked, state)])
         return replace(CheckResult.from_verdict(verdict), name=name, state=state, sentence=text)

@@ -92,6 +92,6 @@ def _keys(state: State, question: Question) -> tuple[str, str]:
     given = state.given
     if isinstance(given, str):
         given = (Message("user", given),) if given.strip() else None
-    data = replace(state, text=text, given=given).to_dict()
+    data = replace(state, text=text, given=given).keyed()
     exact = json.dumps([data, question.kind, criterion_key(question)], ensure_ascii=False)
     return digest(_SPACE.sub(" ", composed(exact))).hex(), digest(exact).hex()

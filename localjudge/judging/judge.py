@@ -30,6 +30,7 @@ from localjudge.values.answers import Answer, YesNoAnswer
 from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
 from localjudge.values.data import FrozenDict
 from localjudge.values.declarations import Answers, Questions, own_model, read_questions
+from localjudge.values.images import read_images
 from localjudge.values.questions import Declared
 from localjudge.values.state import State, make_state
 from localjudge.values.verdicts import Judgment
@@ -256,6 +257,7 @@ class Judge:
         sources: object = None,
         *,
         reference: object = None,
+        images: object = None,
         reasoning: bool = False,
         model: ModelSpec | None = None,
     ) -> Preference:
@@ -264,7 +266,8 @@ class Judge:
             raise TypeError("A text is None, so there is nothing to compare. Pass two texts.")
         if len(criteria := read_criteria(criterion)) > 1:
             raise TypeError("compare() takes one criterion. Write several as one rubric.")
-        states = [make_state(t, given, sources, reference, reasoning=reasoning) for t in (a, b)]
+        context, images = (given, sources, reference), read_images(images)
+        states = [make_state(t, *context, images=images, reasoning=reasoning) for t in (a, b)]
         name = f"a is better than b: {criteria[0]}"
         verdicts = [
             self.evaluate_state(state, criteria, model=model, metadata={IN_CHECK: name}).verdicts[0]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from localjudge.calibration import Calibration, Platt, raw_logits, yes_no_answer
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
+from localjudge.readout.patterns.grammar import VERBS
 from localjudge.readout.render import render_inline
 from localjudge.values.answers import Part, YesNoAnswer
 from localjudge.values.questions import YesNo
@@ -29,8 +30,17 @@ def parse_question(question: YesNo) -> ParsedCriterion:
     if question.yes is not None or question.no is not None:
         return replace(parse(words), clauses=())
     if len(items := _BULLET.findall(words)) > 1 and _ALL_OF.fullmatch(_BULLET.sub("", words)):
-        return ParsedCriterion(render_inline(words), False, "sentence", tuple(map(parse, items)))
+        goes_on = re.search(r"(?im)\b(?:must|should):?[ \t]*$", words)
+        clauses = tuple(map(_after_must if goes_on else parse, items))
+        return ParsedCriterion(render_inline(words), False, "sentence", clauses)
     return parse(words)
+
+
+def _after_must(words: str) -> ParsedCriterion:
+    """An item that may go on from the "must:" above it."""
+    first = words.split()[0].lower()
+    goes_on = first in {"not", "never", "be", *VERBS}
+    return parse(f"must {first}{words[len(first) :]}" if goes_on else words)
 
 
 def read_in_parts(

@@ -13,7 +13,7 @@ from localjudge.readout import size, spelling
 from localjudge.server import admission
 from localjudge.suites import document
 from localjudge.tables import rows
-from localjudge.values import data, questions
+from localjudge.values import data, images, questions
 
 MIB = 2**20
 
@@ -27,6 +27,8 @@ LIMITS = {
     "Values in one": [data.MAX_VALUES],
     "Options": [2, questions.MAX_OPTIONS],
     "Levels": [2, questions.MAX_LEVELS],
+    "Images": [images.MAX_IMAGES],
+    "An image": [images.MAX_PIXELS, images.MAX_BYTES / MIB],
     "The text,": [size.MAX_TOKENS, size.MAX_CHARACTERS],
     "A criterion": [size.MAX_CRITERION],
     "One prompt": [llama.ENCODER_LENGTH, chat._CHAT_LENGTH],

@@ -31,6 +31,7 @@ def test_images_go_to_the_vision_model_and_the_result_names_it(judge, red, blue)
     with pytest.raises(AssertionError, match=r"blue\.png"):
         judge.assert_that(None).about(blue.path).satisfies("is red")
     assert checks.criterion("is red").run(images=red.path, judge=judge).passed
+    assert judge.compare("A", "B", "is red", images=red.path).probability == 0.5
     rows = [{"images": [red.path]}, {"images": [blue.path]}]
     assert [row.status for row in judge_batch(judge, rows, "is red")] == ["pass", "fail"]
 

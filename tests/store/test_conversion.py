@@ -194,3 +194,14 @@ def test_a_damaged_adapter_is_found_before_any_download(pin, hub):
     with pytest.raises(ModelError, match="missing or damaged"):
         tuned.path()
     assert hub.downloads == []
+
+
+def test_smollm3_is_laid_out_as_a_llama_unless_other_layers_lack_positions(checkpoint):
+    write_llama(checkpoint)
+    llama = stored(convert(checkpoint))
+    edit_json(checkpoint / "config.json", model_type="smollm3", no_rope_layers=[1])
+    np.testing.assert_equal(stored(path := convert(checkpoint)), llama)
+    assert gguf.GGUFReader(path).fields["general.architecture"].contents() == "smollm3"
+    edit_json(checkpoint / "config.json", no_rope_layers=[0])
+    with pytest.raises(ModelError, match="every fourth"):
+        convert(checkpoint)

@@ -7,12 +7,13 @@ from dataclasses import replace
 from localjudge.calibration import Calibration, build_answer, raw_logits, yes_no_answer
 from localjudge.engine import Prompt, vision
 from localjudge.engine.vision import Picture, VisionRuntime
-from localjudge.readout import ModelSetup, by_rule, even_odds
+from localjudge.readout import ModelSetup, by_rule, cannot_tell, even_odds
 from localjudge.readout.clauses import margin, parse_question, read_in_parts, turned
 from localjudge.readout.injection import find_injection
 from localjudge.readout.patterns import PatternReadout
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.patterns.prompts import LETTERS, YES_NO, Prompts, describe, tournament
+from localjudge.readout.patterns.routes import beyond_the_model, cannot_do_without_sources
 from localjudge.readout.render import render, render_inline, render_message
 from localjudge.readout.session import Session
 from localjudge.readout.vision.figures import Figure, figures, read_figure
@@ -24,6 +25,13 @@ from localjudge.values.state import State
 
 ASKED_WEIGHT = 0.25
 """Of the plain question's log-odds, beside the log-probability of a figure."""
+SHORT = 12
+"""Words. A longer statement says more than its figures, so the plain question must pass too."""
+DOUBTED, DOUBT = -1.0, 24.0
+"""A figure below the first loses the second: the model reads another, or denies the rest.
+
+A subtotal is fairly likely where the total belongs, and must not pass for that.
+"""
 
 _PRINT = r"receipt|invoice|bill|screenshot|screen|chart|graph|table|document|page|form|menu"
 _IMAGE = rf"(?:image|photo|photograph|picture|scene|{_PRINT})s?"
@@ -134,32 +142,38 @@ class Reader:
         compares = (agrees or disagrees) and bool(_GENERAL.fullmatch(words))
         if not text and compares:
             return by_rule(False, "The criterion is about a text, and there is none.")
-        if compares and not defined:
-            return turned(self._statement(text, text, "caption"), disagrees)
+        has_sources = self._state.sources is not None or self._state.reference is not None
+        if compares and not defined and (_names(_IMAGE, words) or not has_sources):
+            return turned(self._statement(text, None), disagrees)
         of_image = parsed.form != "predicate" or _ABOUT_IMAGE.match(words)
         if not text or (of_image and not (agrees or disagrees or _names(_TEXT, words))):
             said = f"It {words}." if parsed.form == "predicate" else words
-            return self._statement(said, text, "direct", defined, asks=parsed.form == "question")
-        if not (agrees or disagrees or _names(_IMAGE, words)):
+            return self._statement(said, text, defined, asks=parsed.form == "question")
+        if why := beyond_the_model(words):
+            return cannot_tell(why)
+        seen = _names(_IMAGE, words)
+        if not (seen or has_sources) and cannot_do_without_sources(parsed):
+            return cannot_tell("The criterion is about sources. Pass them, or name the image.")
+        if not (seen or ((agrees or disagrees) and not has_sources)):
             self._session.warn(
                 f"{words!r} seems not to be about the image, and a vision model judges text "
                 "poorly. Judge it in a call without images."
             )
         asked = Prompts("chat", "text").question(parsed)
         answer = yes_no_answer(RawLogits((self._odds(text, defined + asked),), "text"))
-        stated = figures(text) if agrees and not disagrees else ()
+        stated = figures(text) if agrees and not disagrees and (seen or not has_sources) else ()
         return self._with_figures(answer, list(stated), decides=False)
 
     def _statement(
-        self, said: str, text: str, reading: str, defined: str = "", *, asks: bool = False
+        self, said: str, text: str | None, defined: str = "", *, asks: bool = False
     ) -> YesNoAnswer:
-        """Whether what is said holds of the images."""
+        """Whether what is said holds of the images. Without a ``text``, no context is shown."""
         said = render_inline(said)
         asked = said if asks else f"Is the following statement true of the image? {said}"
-        # A caption is in the question already, and is about the images alone.
-        odds = self._odds(None if reading == "caption" else text, defined + asked)
-        answer = yes_no_answer(RawLogits((odds,), "print" if self._is_print else reading))
-        return self._with_figures(answer, list(figures(said)), decides=len(said.split()) <= 12)
+        odds = self._odds(text, defined + asked)
+        answer = yes_no_answer(RawLogits((odds,), "print" if self._is_print else "direct"))
+        decides = len(said.split()) <= SHORT and not defined
+        return self._with_figures(answer, list(figures(said)), decides=decides)
 
     def _with_figures(
         self, answer: YesNoAnswer, stated: list[Figure], *, decides: bool
@@ -169,7 +183,8 @@ class Reader:
         for figure in stated:
             likelihood, read, tokens = read_figure(self._runtime, figure)
             self._written += tokens
-            raw = RawLogits((likelihood + ASKED_WEIGHT * asked,), "figure")
+            odds = likelihood + ASKED_WEIGHT * asked
+            raw = RawLogits((odds - DOUBT * (odds < DOUBTED),), "figure")
             why = f"Where {figure.digits} is stated, the model reads {read or 'no figure'}."
             found.append(yes_no_answer(raw, explanation=why, sentence=figure.sentence))
         claims = tuple(Claim(one.sentence or "", one.probability, raw=one.raw) for one in found)
