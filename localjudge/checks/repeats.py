@@ -96,6 +96,7 @@ class _Repeat(Check):
         made = self.make(*[context.keyed()["given"]] * self.takes_given)
         own = vars(made) if isinstance(made, State) else {"text": made}
         fields = vars(context) | {name: value for name, value in own.items() if value is not None}
-        images = [image for image in (*context.images, *own.get("images", ())) if not image.given]
+        seen = context.images + (made.images if isinstance(made, State) else ())
+        images = [image for image in seen if not image.given]
         shown = fields["given"], fields["sources"], fields["reference"]
         return make_state(own["text"], *shown, images=images)

@@ -224,7 +224,7 @@ class VisionReader(ChatReader):
     def _add_chunk(self, projector: Projector, key: object, chunk: Any) -> None:
         self._take(count := mtmd.mtmd_input_chunk_get_n_tokens(chunk))
         start = projector.handle, self.context.handle, chunk
-        place, after = (self._position, 0, CHAT_BATCH), llama.llama_pos()
+        place, after = (self._position, 0, CHAT_BATCH), llama.llama_pos(self._position)
         if _is_text(chunk):
             status = mtmd.mtmd_helper_eval_chunk_single(*start, *place, False, ctypes.byref(after))
         elif count > CHAT_BATCH and mtmd.mtmd_decode_use_non_causal(projector.handle, chunk):
