@@ -320,6 +320,7 @@ def _unusable(name: str) -> str | None:
 
 def _missing_module(name: str) -> str | None:
     for module in read_pins(name).needs:
+        import_module("localjudge.engine.onnx_t5")  # It turns ONNX Runtime's telemetry off.
         try:
             import_module(module)
         except ImportError:

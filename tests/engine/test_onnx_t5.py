@@ -1,6 +1,10 @@
 """The ONNX runtime, on the real weights of Flan-T5 small."""
 
+import json
 import multiprocessing
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -114,6 +118,52 @@ def test_a_forked_child_gives_the_same_replies(path):
     assert queue.get(timeout=300) == before
     child.join(300)
     assert child.exitcode == 0
+
+
+WATCHED = """
+import json, os, sys
+seen = {"opened": []}
+def watch(event, arguments):
+    if event == "open":
+        seen["opened"].append(str(arguments[0]))
+    elif event == "import" and arguments[0].startswith("onnxruntime"):
+        seen.setdefault("no_telemetry", os.environ.get("ORT_DISABLE_TELEMETRY"))
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Even a failing test sends nothing.
+sys.addaudithook(watch)
+%s
+print(json.dumps(seen | {"modules": [*sys.modules]}))
+"""
+
+
+def watched(program):
+    settings = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", WATCHED % program], env=settings)
+    )
+
+
+def test_judging_opens_the_file_once_without_telemetry_or_other_runtimes(path):
+    seen = watched(f"""
+from pathlib import Path
+import localjudge.backends.local, localjudge.cli.check
+from localjudge import Choice, State
+from localjudge.readout import ModelSetup, open_readout
+readout = open_readout(("conditions", 1), ModelSetup(Path({str(path)!r}), threads=2))
+(answer,) = readout.read(State("Hello."), [Choice("What is it?", ["a greeting", "a bill"])])
+""")
+    assert seen["no_telemetry"] == "1"
+    assert seen["opened"].count(str(path)) == 1
+    assert not {"llama_cpp", "gguf", "onnx", "scipy", "bs4"} & {*seen["modules"]}
+
+
+def test_choosing_the_default_model_starts_no_telemetry():
+    seen = watched("""
+from localjudge.store import sources
+pins = sources.read_pins("flan-t5-small").model_copy(update={"needs": ("onnxruntime",)})
+sources.read_pins, sources.DEFAULT_MODELS = lambda name: pins, ("flan-t5-small", "flan-t5-base")
+sources.default_model()
+""")
+    assert seen["no_telemetry"] == "1"
 
 
 def test_a_damaged_file_is_an_error_that_names_it(tmp_path):

@@ -3,8 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 from typing import Any
 from zipfile import ZipFile
 
@@ -42,21 +44,26 @@ class Network:
     """A converted T5. Shapes follow from one prompt's lengths alone, and so do its roundings."""
 
     def __init__(self, path: Path, threads: int) -> None:
-        with ZipFile(path) as archive:
+        with path.open("rb") as file, ZipFile(file) as archive:
             description = json.loads(archive.read("model.json"))
-            self.vocabulary = Vocabulary(json.loads(archive.read("pieces.json")))
-            self._encoder, self._decoder = (
-                _session(archive.read(f"{stack}.onnx"), path, threads)
+            # A process's first session sets how its own thread treats denormals, so it starts here.
+            probe = _session(archive.read("probe.onnx"), path, 1)
+            encoder, decoder = (
+                _starting(archive.read(f"{stack}.onnx"), path, threads)
                 for stack in ("encoder", "decoder")
             )
-            probe = _session(archive.read("probe.onnx"), path, 1)
+            try:
+                self.vocabulary = Vocabulary(json.loads(archive.read("pieces.json")))
+            finally:
+                wait([encoder, decoder])
+            self._encoder, self._decoder = encoder.result(), decoder.result()
+            self._tables: dict[str, NDArray[Any]] = {
+                name: np.memmap(file, table["dtype"], "r", table["offset"], tuple(table["shape"]))
+                for name, table in description["tables"].items()
+            }
         (sums,) = probe.run(None, {"x": np.full((4, 64), 255, np.float32)})
         self.levels = np.array(127 if (sums == 64 * 255 * 127).all() else 63, np.float32)
         """The steps of an activation on each side of zero. With 63, no sum can be clipped."""
-        self._tables: dict[str, NDArray[Any]] = {
-            name: np.memmap(path, table["dtype"], "r", table["offset"], tuple(table["shape"]))
-            for name, table in description["tables"].items()
-        }
         config = description["config"]
         self._width, self._heads, self._size = (config[k] for k in ("d_model", "num_heads", "d_kv"))
         self._kept = [
@@ -167,6 +174,24 @@ def _batches(lengths: Sequence[int]) -> Iterator[tuple[int, list[int]]]:
         yield from ((length, numbers[at : at + size]) for at in range(0, len(numbers), size))
 
 
+def _starting(graph: bytes, path: Path, threads: int) -> Future[Any]:
+    """A session takes long to start, on one core and without the GIL, so both start at once."""
+    session: Future[Any] = Future()
+
+    def start() -> None:
+        try:
+            session.set_result(_session(graph, path, threads))
+        except BaseException as error:
+            session.set_exception(error)
+
+    # An executor would refuse the work once the main thread has ended.
+    if threads > 1:
+        Thread(target=start).start()
+    else:
+        start()
+    return session
+
+
 def _session(graph: bytes, path: Path, threads: int) -> Any:
     import onnxruntime
 
@@ -177,7 +202,8 @@ def _session(graph: bytes, path: Path, threads: int) -> Any:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     for key, value in {
         "model_external_initializers_file_folder_path": str(path.parent),
-        "force_spinning_stop": "1",
+        # A thread that spins for work takes the core of the one that it is waiting for.
+        "intra_op.allow_spinning": "0",
         "set_denormal_as_zero": "1",
     }.items():
         options.add_session_config_entry(f"session.{key}", value)

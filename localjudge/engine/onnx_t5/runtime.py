@@ -19,7 +19,9 @@ _JOB = 32
 """Prompts in one job, between which other threads, a fork and Ctrl-C get their turn."""
 
 
-class _OnnxRuntime:
+class OnnxRuntime:
+    """A network as a ``SpanRuntime``."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._vocabulary = network.vocabulary
@@ -81,7 +83,7 @@ def open_runtime(path: Path, threads: int, gpu_layers: int) -> SpanRuntime:
             key = path.resolve(), path.stat().st_mtime_ns, threads
             if key not in _loaded:
                 _loaded.clear()
-                _loaded[key] = _OnnxRuntime(Network(path, threads))
+                _loaded[key] = OnnxRuntime(Network(path, threads))
         except (OSError, KeyError, BadZipFile, MemoryError) as error:
             raise ModelError(f"Cannot load {path}: {error!r}. Pull the model again.") from error
         return _loaded[key]
