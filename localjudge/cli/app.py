@@ -5,6 +5,7 @@ import functools
 import gc
 import inspect
 import io
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -90,6 +91,10 @@ def main() -> None:
     # Start-up makes many objects and little garbage, and at exit all memory goes anyway.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if sys.argv[1:2] in (["check"], ["ask"]):  # The others may run the user's own code.
+        # Pydantic would search every package, and NumPy's threads would spin as the model loads.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         with reporting_problems():
             app = build_app(*COMMANDS.keys() & sys.argv[1:2])
