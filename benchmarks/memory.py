@@ -29,6 +29,14 @@ engine = load(resolve(model).path())
 text = " ".join(["the"] * engine.max_tokens)
 assert engine.read(Prompt(text, "", (("yes",), ("no",)))).tokens > engine.max_tokens
 """
+LONGEST_IN_ONNX = """
+from localjudge.engine import load
+from localjudge.readout.conditions import prompts
+runtime = load(resolve(model).path(), threads=None, runtime="onnx-t5")
+question = prompts.yes_no("the " * (prompts.QUESTION_TOKENS - 20))
+runtime.read_apart(prompts.shared("the " * prompts.SHARED_TOKENS), [question], False)
+runtime.read_jointly(prompts.shared("the " * prompts.JOINT_TOKENS), [prompts.yes_no("a")], False)
+"""
 
 
 def peak(program: str, model: str, **environment: str) -> int:
@@ -54,7 +62,8 @@ def main() -> int:
     if not resolve(model).installed():
         peak(INSTALL, model)
     rows.append(("Judging a sentence", peak(JUDGE, model), JUDGE_LIMIT))
-    rows.append(("Judging, then the longest prompt", peak(JUDGE + LONGEST, model), JUDGE_LIMIT))
+    longest = LONGEST_IN_ONNX if resolve(model).path().suffix == ".int8" else LONGEST
+    rows.append(("Judging, then the longest prompt", peak(JUDGE + longest, model), JUDGE_LIMIT))
     print(f"| {model} | Peak | Limit |\n|---|---|---|")
     for task, used, limit in rows:
         print(f"| {task} | {used / 10**6:,.0f} MB | {limit / 10**6:,.0f} MB |")

@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed [FIGURE ...] --work FOLDER
 
-Some figures need `pip install torch transformers ctranslate2 fastjev`. Every program gets the
+Some figures need `pip install torch transformers ctranslate2`. Every program gets the
 same number of threads, which LOCALJUDGE_THREADS sets. Loading is never timed, except in "process".
 """
 
@@ -19,7 +19,8 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.speed import against_others, cached, costs, files, scaling
+from benchmarks.speed import accuracy, against_others, cached, costs, files, peak, scaling
+from calibration.rows import DATA
 from localjudge.engine.threads import thread_count
 from localjudge.store import DEFAULT_MODEL, builtin_names
 
@@ -31,20 +32,22 @@ class Figure:
     """A table, the repeats that it gets by default, and the packages that it needs."""
 
     measure: Callable[[argparse.Namespace, int], None]
-    repeats: int
+    repeats: int = 5
     packages: tuple[str, ...] = ()
+    onnx_only: bool = False
 
 
 FIGURES = {
-    "engines": Figure(against_others.engines, 3, _T5_PACKAGES),
-    "chat": Figure(against_others.chat, 1, ("fastjev",)),
-    "criteria": Figure(costs.criteria, 3),
-    "rows": Figure(against_others.assertion_rows, 1, _T5_PACKAGES),
-    "cached": Figure(cached.cached, 3),
-    "overhead": Figure(costs.overhead, 3),
-    "process": Figure(costs.process, 5),
+    "engines": Figure(against_others.engines, packages=_T5_PACKAGES),
+    "earlier": Figure(against_others.earlier),
+    "criteria": Figure(costs.criteria),
+    "neighbours": Figure(costs.neighbours),
+    "process": Figure(costs.process),
+    "memory": Figure(costs.memory, 1),
+    "cached": Figure(cached.cached),
     "scaling": Figure(scaling.scaling, 2),
-    "quantization": Figure(costs.quantization, 2),
+    "peak": Figure(peak.peak, onnx_only=True),
+    "accuracy": Figure(accuracy.accuracy, packages=("torch", "safetensors"), onnx_only=True),
 }
 
 
@@ -62,59 +65,55 @@ def _options() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("figures", nargs="*", metavar="FIGURE", help="by default, all of them")
-    add("--work", type=Path, required=True, help="keeps converted models")
-    add("--repeats", type=_count, help="by default 1 to 5, depending on the figure")
-    add("--model", default=DEFAULT_MODEL, help="ours, in every figure but chat")
-    add("--chat-model", default="smollm2-1.7b", help="for chat")
-    add("--t5", default="flan-t5-large", help="the built-in model that the other engines run")
-    add("--rows", type=_count, default=60, help="for rows")
-    add("--long", action="store_true", help="in chat, the others do the grounding workload too")
-    add("--source", type=Path, help="for quantization: an unquantized GGUF, in place of --model")
+    add("figures", nargs="*", metavar="FIGURE", help="by default, all that suit the model")
+    add("--work", type=Path, required=True, help="keeps converted models and logits")
+    add("--repeats", type=_count, help="by default 5 for most figures")
+    add("--model", default=DEFAULT_MODEL, choices=builtin_names())
+    add("--earlier", default="localjudge-1", choices=builtin_names(), help="to compare with")
+    add("--checkout", type=Path, help="for process: earlier code, which runs --earlier")
+    add("--rows", type=_count, default=40, help="for engines")
+    add("--data", type=Path, nargs="+", default=[DATA / "assertions.jsonl"], help="for accuracy")
+    add("--labelled", type=_count, default=1000, help="held-out rows, shared among --data")
     add("--prepare", action="store_true", help="install and convert the models, and time nothing")
     options = parser.parse_args()
-    options.figures = options.figures or list(FIGURES)
-    if unknown := [name for name in options.figures if name not in FIGURES]:
-        parser.error(f"No such figure: {', '.join(unknown)}. Choose from {', '.join(FIGURES)}.")
+    onnx = files.runs_in_onnx(options.model)
+    suited = [name for name, figure in FIGURES.items() if onnx or not figure.onnx_only]
+    options.figures = options.figures or suited
+    if unknown := [name for name in options.figures if name not in suited]:
+        parser.error(
+            f"{options.model} has no figure {unknown[0]}. Choose from {', '.join(suited)}."
+        )
     needed = {package for name in options.figures for package in FIGURES[name].packages}
     if missing := sorted(package for package in needed if find_spec(package) is None):
         parser.error(f"These figures need: pip install {' '.join(missing)}")
-    if options.t5 not in (t5 := [name for name in builtin_names() if name.startswith("flan-t5")]):
-        parser.error(f"--t5 is one of {', '.join(t5)}.")
-    if options.source and not options.source.is_file():
-        parser.error(f"--source {options.source} is not a file.")
-    if "quantization" in options.figures and not (
-        options.source or options.model in builtin_names()
-    ):
-        parser.error("quantization needs a built-in --model, or a --source.")
+    if options.checkout and not (options.checkout / "localjudge/__main__.py").is_file():
+        parser.error(f"--checkout {options.checkout} is not a checkout of localjudge.")
+    if absent := [path for path in options.data if not path.is_file()]:
+        parser.error(f"--data {absent[0]} is not a file.")
     return options
 
 
 def _prepare(options: argparse.Namespace) -> None:
     """Do the heavy work first, so that none of it falls between two timings."""
-    chosen = set(options.figures)
-    options.work.mkdir(parents=True, exist_ok=True)
-    if chosen & {"engines", "rows"}:
-        files.ctranslate2_folder(options.t5, options.work)
-    if "quantization" in chosen:
-        files.quantized(options.source or options.model, costs.QUANTIZATIONS, options.work)
-    if "chat" in chosen:
-        files.install(options.chat_model)
-    if chosen - {"chat", "quantization"}:
-        files.install(options.model)
+    files.folder(options.model, options.work).mkdir(parents=True, exist_ok=True)
+    files.install(options.model)
+    if "earlier" in options.figures or options.checkout:
+        files.install(options.earlier)
+    if "engines" in options.figures:
+        files.ctranslate2_folder(options.model, options.work)
 
 
 def _setting() -> str:
     named = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
     versions = [f"Python {platform.python_version()}"]
-    for package in ("llama-cpp-python", *_T5_PACKAGES, "fastjev"):
+    for package in ("llama-cpp-python", "onnxruntime", *_T5_PACKAGES):
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{package} {metadata.version(package)}")
     return (
         f"{named[1] if named else platform.machine()}, {thread_count()} thread(s), load average "
         f"{os.getloadavg()[0]:.1f} at the start. {', '.join(versions)}.\n\n"
-        "A figure is the median of n interleaved repeats, with their range in brackets. Prompt "
-        "tokens are counted as if prompts shared nothing."
+        "A figure is the median of n interleaved repeats, with their range in brackets. Tokens "
+        "are counted as if criteria shared nothing."
     )
 
 

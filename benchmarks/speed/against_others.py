@@ -1,138 +1,119 @@
-"""The figures that set our judge beside other programs."""
+"""Our judge beside CTranslate2 on the same weights, and beside an earlier model."""
 
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed import files
-from benchmarks.speed.other_chat import LONG_CONTEXT, SHORT_CONTEXT, FastJev, Logprobs
-from benchmarks.speed.other_t5 import CTranslate2, Transformers
-from benchmarks.speed.ours import Ours, OursOnRows
+from benchmarks.speed import files, workloads
+from benchmarks.speed.ours import Ours, OursUnplanned
 from benchmarks.speed.tables import print_table, ratio, seconds
-from benchmarks.speed.timing import Process, Run, started
-from benchmarks.speed.workloads import EIGHT, GROUNDING, SHORT, WORKLOADS, Workload
-from calibration import rows
-from localjudge.engine import Prompt
-from localjudge.readout.patterns.prompts import YES_NO
-from localjudge.store import resolve
+from benchmarks.speed.timing import Contender, Process, Run, in_turns, started
+from benchmarks.speed.workloads import EIGHT, GROUNDING, RUBRIC, SHORT, Workload
+from localjudge import Criterion
+from localjudge.engine.threads import thread_count
+from localjudge.readout.passages import sentences
 
-OURS = "localjudge"
-FASTJEV = "fastjev, prefix reuse on"
-LOGPROBS = "llama-cpp-python `logprobs`"
-_COLUMNS = ("Workload", "Program", "Prompt tokens", "n", "Seconds", "Time over ours")
-_RESAMPLES = 10_000
+_PASSAGE_WORDS = 350
+"""About the 512 tokens on which T5 was trained."""
+
+
+class CTranslate2(Contender):
+    """Int8 weights. Each list of prompts is one batch, with one step of the decoder."""
+
+    def __init__(self, folder: Path) -> None:
+        import ctranslate2
+        from tokenizers import Tokenizer
+
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_truncation()
+        self._labels = [self._tokenizer.encode(word).ids[0] for word in ("yes", "no")]
+        self._model = ctranslate2.Translator(
+            str(folder), compute_type="int8", intra_threads=thread_count()
+        )
+
+    def run(self, work: Sequence[Sequence[str]]) -> Run:
+        probabilities, tokens = [], 0
+        for prompts in work:
+            batch = [self._tokenizer.encode(prompt).tokens for prompt in prompts]
+            tokens += sum(map(len, batch))
+            for result in self._model.translate_batch(
+                batch,
+                beam_size=1,
+                max_input_length=0,
+                max_decoding_length=1,
+                return_logits_vocab=True,
+            ):
+                yes, no = np.array(result.logits[0][0]).ravel()[self._labels]
+                probabilities.append(float(np.exp(yes - np.logaddexp(yes, no))))
+        return Run(probabilities, tokens)
+
+
+def plain_prompts(work: Workload) -> list[str]:
+    """What one would write without this library: a prompt for each criterion and passage."""
+    words = " ".join(work.sources or ()).split()
+    passages = [words[at : at + _PASSAGE_WORDS] for at in range(0, len(words) or 1, _PASSAGE_WORDS)]
+    prompts = []
+    for criterion in (Criterion(c) if isinstance(c, str) else c for c in work.criteria):
+        for passage in passages:
+            parts = {
+                "Sources": " ".join(passage),
+                "User message": work.given,
+                "Text": work.text,
+                "Answer yes if": criterion.satisfied_when,
+                "Answer no if": criterion.not_satisfied_when,
+            }
+            context = "".join(f"{name}: {part}\n" for name, part in parts.items() if part)
+            prompts.append(f"{context}True of the text: {criterion.text} Yes or no?")
+    return prompts
 
 
 def engines(options: Namespace, repeats: int) -> None:
-    """Three workloads, beside Flan-T5 in Transformers and in CTranslate2."""
-    with started(Ours, options.model) as ours, _t5_engines(options) as others:
+    """Our time over that of a plain loop in CTranslate2 int8."""
+    labelled = workloads.labelled(options.rows)
+    by_claim = [replace(GROUNDING, text=claim) for claim in sentences(GROUNDING.text)]
+    by_line = replace(RUBRIC, criteria=workloads.RUBRIC_LINES)
+    races = {  # Our calls, and for each of the plain loop's ways its own.
+        SHORT.name: ([SHORT], {"": [SHORT]}),
+        f"{sum(len(work.criteria) for work in labelled)} rows": (labelled, {"": labelled}),
+        GROUNDING.name: ([GROUNDING], {", text whole": [GROUNDING], ", by claim": by_claim}),
+        EIGHT.name: ([EIGHT], {"": [EIGHT]}),
+        RUBRIC.name: ([RUBRIC], {", by line": [by_line], ", rubric whole": [RUBRIC]}),
+    }
+
+    def lines(ours: Process, other: Process) -> Iterator[tuple[object, ...]]:
+        for name, (work, ways) in races.items():
+            theirs = [(other, [*map(plain_prompts, calls)]) for calls in ways.values()]
+            own, *others = in_turns([(ours, work), *theirs], repeats)
+            for way, runs in zip(ways, others, strict=True):
+                tokens = f"{own[0].tokens:,}", f"{runs[0].tokens:,}"
+                yield name + way, *tokens, repeats, seconds(own), seconds(runs), ratio(own, runs)
+
+    converted = files.ctranslate2_folder(options.model, options.work)
+    with started(Ours, options.model) as ours, started(CTranslate2, converted) as other:
         print_table(
-            f"{options.model}, and {options.t5} in other engines on the same prompts",
-            _COLUMNS,
-            (row for work in WORKLOADS for row in _race(work, ours, others, repeats)),
+            f"{options.model}, plans cached, and CTranslate2 int8 on the same weights",
+            ("Workload", "Our tokens", "Its tokens", "n", "Our seconds", "Its", "Ours over its"),
+            lines(ours, other),
         )
+    print("\nCTranslate2 reads a call's prompts in one batch. Only the times are compared.")
 
 
-def chat(options: Namespace, repeats: int) -> None:
-    """Three workloads on a chat GGUF, beside fastjev and llama-cpp-python's logprobs."""
-    path = resolve(options.chat_model).path()
-
-    def lines(ours: Process, logprobs: Process) -> Iterator[tuple[object, ...]]:
-        with started(FastJev, path, SHORT_CONTEXT) as fastjev:
-            for work in (SHORT, EIGHT):
-                yield from _race(work, ours, {FASTJEV: fastjev, LOGPROBS: logprobs}, repeats)
-        with ExitStack() as stack:
-            others = {}
-            if options.long:
-                fastjev = stack.enter_context(started(FastJev, path, LONG_CONTEXT))
-                others = {FASTJEV: fastjev, LOGPROBS: logprobs}
-            yield from _race(GROUNDING, ours, others, 1)
-
-    with started(Ours, options.chat_model) as ours, started(Logprobs, path) as logprobs:
-        print_table(f"One {options.chat_model} file", _COLUMNS, lines(ours, logprobs))
-    print("\nfastjev writes its own prompts, and reads all the sources. `logprobs` is given ours.")
-
-
-def assertion_rows(options: Namespace, repeats: int) -> None:
-    """Rows of the assertion data, beside a plain Transformers loop and CTranslate2."""
-    development = rows.read_rows(rows.DATA / "assertions.jsonl", "development")
-    chosen = [row for row in development if row.fields["type"] == "yes_no"][: options.rows]
-    groups = [list(group) for _, group in groupby(chosen, lambda row: row.fields["text"])]
-    times: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((repeats, len(groups))))
-    tokens: dict[str, int] = defaultdict(int)
-    with started(OursOnRows, options.model) as ours, _t5_engines(options) as others:
-        for repeat, place in np.ndindex(repeats, len(groups)):
-            prompts = list(map(_plain_prompt, groups[place]))
-            runs = {OURS: ours.time(groups[place])}
-            runs |= {name: other.time(prompts) for name, other in others.items()}
-            for name, run in runs.items():
-                times[name][repeat, place] = run.seconds
-                tokens[name] += run.tokens
-    means = {name: taken.mean(axis=0) for name, taken in times.items()}
+def earlier(options: Namespace, repeats: int) -> None:
+    """One short criterion against an earlier model."""
+    with (
+        started(Ours, options.earlier) as old,
+        started(Ours, options.model) as planned,
+        started(OursUnplanned, options.model) as unplanned,
+    ):
+        before, *now = in_turns([(each, [SHORT]) for each in (old, planned, unplanned)], repeats)
     print_table(
-        f"{options.model} and {options.t5} on {len(chosen)} yes/no rows of the assertion data",
-        ("Program", "Prompt tokens", "n", "Seconds", "Time over ours (95% interval)"),
+        f"{options.model} and {options.earlier}: one short criterion",
+        ("Plan", "n", "Seconds", "Earlier, seconds", "Over the earlier"),
         (
-            (
-                name,
-                f"{tokens[name] // repeats:,}",
-                repeats,
-                f"{taken.sum():.2f}",
-                "" if name == OURS else _ratio_of_sums(taken, means[OURS]),
-            )
-            for name, taken in means.items()
+            (plan, repeats, seconds(runs), seconds(before), ratio(runs, before))
+            for plan, runs in zip(("Cached", "Not yet written"), now, strict=True)
         ),
     )
-    print(
-        f"\nThe programs take turns on {len(groups)} texts, over which the interval is "
-        "resampled. The others read one plain prompt a row, with all its context."
-    )
-
-
-@contextmanager
-def _t5_engines(options: Namespace) -> Iterator[dict[str, Process]]:
-    converted = files.ctranslate2_folder(options.t5, options.work)
-    with (
-        started(Transformers, files.checkpoint(options.t5)) as transformers,
-        started(CTranslate2, converted) as ctranslate2,
-    ):
-        yield {"Transformers, float32": transformers, "CTranslate2, int8": ctranslate2}
-
-
-def _race(
-    work: Workload, ours: Process, others: dict[str, Process], repeats: int
-) -> Iterator[tuple[object, ...]]:
-    runs: dict[str, list[Run]] = defaultdict(list)
-    for _ in range(repeats):
-        runs[OURS].append(own := ours.time(work))
-        for name, other in others.items():
-            runs[name].append(other.time(work if name == FASTJEV else own.prompts))
-    for name, taken in runs.items():
-        relative = "" if name == OURS else ratio(taken, runs[OURS])
-        yield work.name, name, f"{taken[0].tokens:,}", repeats, seconds(taken), relative
-
-
-def _plain_prompt(row: rows.Row) -> Prompt:
-    """What one would write without this library."""
-    fields = row.fields
-    parts = {
-        "Sources": " ".join(fields.get("sources") or ()),
-        "User message": fields.get("given"),
-        "Text": fields["text"],
-        "Answer yes if": fields.get("satisfied_when"),
-        "Answer no if": fields.get("not_satisfied_when"),
-    }
-    context = "".join(f"{name}: {part}\n" for name, part in parts.items() if part)
-    question = f"Does the text satisfy this criterion: {fields['criterion']}? Answer yes or no."
-    return Prompt(context, question, YES_NO)
-
-
-def _ratio_of_sums(above: np.ndarray, below: np.ndarray) -> str:
-    """With a paired bootstrap interval."""
-    drawn = np.random.default_rng(0).integers(len(above), size=(_RESAMPLES, len(above)))
-    low, high = np.quantile(above[drawn].sum(axis=1) / below[drawn].sum(axis=1), [0.025, 0.975])
-    return f"{above.sum() / below.sum():.2f} ({low:.2f} to {high:.2f})"

@@ -1,4 +1,4 @@
-"""The figures that say where an uncached call's time goes."""
+"""What more criteria, a neighbour and a new process cost, and how much memory judging takes."""
 
 import json
 import os
@@ -7,122 +7,140 @@ import sys
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from benchmarks.speed import files
-from benchmarks.speed.ours import Ours
+from benchmarks.speed.ours import Ours, peak_megabytes
 from benchmarks.speed.tables import print_table, ratio, seconds, spread
-from benchmarks.speed.timing import Process, started
-from benchmarks.speed.workloads import EIGHT, EIGHT_WITH_MESSAGE, SHORT, WORKLOADS, Workload
-
-QUANTIZATIONS = ("Q8_0", "Q4_0", "Q4_K_M")
+from benchmarks.speed.timing import Contender, Process, Run, in_turns, started
+from benchmarks.speed.workloads import (
+    EIGHT,
+    EIGHT_ON_60,
+    GROUNDING,
+    HANDBOOK,
+    RUBRIC,
+    SHORT,
+    Workload,
+)
 
 
 def criteria(options: Namespace, repeats: int) -> None:
-    """Eight criteria against one, on 200 words."""
+    """Eight criteria over one, on 60 words and on 200."""
 
     def line(ours: Process, work: Workload) -> tuple[object, ...]:
         first = replace(work, criteria=work.criteria[:1])
-        pairs = [(ours.time(first), ours.time(work)) for _ in range(repeats)]
-        one, eight = zip(*pairs, strict=True)
-        readings = len({prompt.shared for prompt in eight[0].prompts})
-        return work.name, readings, repeats, seconds(one), seconds(eight), ratio(eight, one)
+        one, eight = in_turns([(ours, [first]), (ours, [work])], repeats)
+        return work.name, repeats, seconds(one), seconds(eight), ratio(eight, one)
 
     with started(Ours, options.model) as ours:
         print_table(
-            f"{options.model}: eight criteria against the first of them",
-            ("Workload", "Contexts", "n", "One, seconds", "Eight, seconds", "Eight over one"),
-            (line(ours, work) for work in (EIGHT, EIGHT_WITH_MESSAGE)),
+            f"{options.model}, plans cached: eight criteria against the first of them",
+            ("Workload", "n", "One, seconds", "Eight, seconds", "Eight over one"),
+            (line(ours, work) for work in (EIGHT_ON_60, EIGHT)),
         )
-    print("\nCriteria that need the same context share a reading of the text.")
 
 
-def overhead(options: Namespace, repeats: int) -> None:
-    """The share of an uncached call that is spent outside llama.cpp."""
-    with started(Ours, options.model) as ours:
-        rounds = [[ours.time(work) for work in WORKLOADS] for _ in range(repeats)]
-    print_table(
-        f"{options.model}: time outside llama.cpp",
-        ("Workload", "n", "Seconds", "Outside, milliseconds", "Share"),
-        (
-            (
-                work.name,
-                repeats,
-                seconds(runs),
-                spread((1000 * (run.seconds - run.native_seconds) for run in runs), ".1f"),
-                spread((1 - run.native_seconds / run.seconds for run in runs), ".1%"),
-            )
-            for work, *runs in zip(WORKLOADS, *rounds, strict=True)
-        ),
-    )
-    print("\nOnly the passes count as inside. Tokenizing and our building of graphs are outside.")
+class Busy(Contender):
+    """Keeps one core busy."""
+
+    def run(self, work: object) -> Run:
+        return Run([], sum(range(10**6)))
+
+
+def neighbours(options: Namespace, repeats: int) -> None:
+    """Time beside a second judging process and beside a busy one, over time alone."""
+
+    def beside(neighbour: Process, work: Workload) -> Run:
+        with neighbour.repeating([work]):
+            return ours.time([work])
+
+    def line(work: Workload) -> tuple[object, ...]:
+        in_turns([(ours, [work]), (judging, [work])], 0)
+        rounds = [
+            (ours.time([work]), beside(judging, work), beside(busy, work)) for _ in range(repeats)
+        ]
+        alone, *shared = zip(*rounds, strict=True)
+        return work.name, repeats, seconds(alone), *(ratio(runs, alone) for runs in shared)
+
+    with (
+        started(Ours, options.model) as ours,
+        started(Ours, options.model) as judging,
+        started(Busy) as busy,
+    ):
+        print_table(
+            f"{options.model}: time beside a neighbour, over time alone",
+            ("Workload", "n", "Alone, seconds", "Beside a judge", "Beside a busy process"),
+            map(line, (SHORT, EIGHT)),
+        )
 
 
 def process(options: Namespace, repeats: int) -> None:
-    """A whole `localjudge check` process against its model pass."""
-    check = partial(_check, options.model, SHORT, options.work / "bytecode")
-    with started(Ours, options.model) as ours:
-        check()  # Compiles the modules, and brings them into the file cache.
-        pairs = [(ours.time(SHORT), check()) for _ in range(repeats)]
-    print_table(
-        f"{options.model}: a whole `localjudge check` process",
-        ("Workload", "n", "Process, seconds", "Model pass, seconds", "Difference"),
+    """`localjudge check` outside its pass, over `python -c "import numpy, pydantic"`."""
+    programs = {options.model: (options.model, Path(__file__).parents[2])}
+    if options.checkout:
+        programs[f"{options.earlier} in {options.checkout}"] = options.earlier, options.checkout
+    work = options.work.resolve()
+    # A first round compiles the modules, and brings them and the weights into the file cache.
+    _, *rounds = (
         [
-            (
-                SHORT.name,
-                repeats,
-                spread(whole for _, whole in pairs),
-                spread(run.native_seconds for run, _ in pairs),
-                spread(whole - run.native_seconds for run, whole in pairs),
-            )
-        ],
+            _python(["-c", "import numpy, pydantic"], work, work)[0],
+            *(_outside(model, checkout, work) for model, checkout in programs.values()),
+        ]
+        for _ in range(1 + repeats)
     )
-    print("\nThe pass is timed in a warm process, so paging the weights in is in the difference.")
+    imports, *outside = zip(*rounds, strict=True)
+
+    def over(above: tuple[float, ...], below: tuple[float, ...]) -> str:
+        return "" if above is below else spread(a / b for a, b in zip(above, below, strict=True))
+
+    print_table(
+        f"`localjudge check` outside its pass. Importing numpy and pydantic: {spread(imports)} s",
+        ("Program", "n", "Seconds", "Over the imports", "Over --checkout"),
+        (
+            (name, repeats, spread(own), over(own, imports), over(own, outside[-1]))
+            for name, own in zip(programs, outside, strict=True)
+        ),
+    )
+    print("\nThe pass is the verdict's own time, with the writing of its plan and without loading.")
 
 
-def _check(model: str, work: Workload, bytecode: Path) -> float:
-    """The seconds that the command takes, with an empty cache."""
-    command = [sys.executable, "-m", "localjudge", "check", work.text, "--json", "--model", model]
-    command += [f"--criterion={criterion}" for criterion in work.criteria]
+def _outside(model: str, checkout: Path, work: Path) -> float:
+    command = ["-m", "localjudge", "check", SHORT.text, "-c", *SHORT.criteria, "--json"]
+    with tempfile.TemporaryDirectory(dir=work) as cache:
+        whole, printed = _python([*command, "--model", model, "--cache", cache], checkout, work)
+    (verdict,) = json.loads(printed)["verdicts"]
+    if verdict["cached"] or not verdict["tokens"]:
+        raise RuntimeError("localjudge check answered without the model.")
+    return whole - verdict["seconds"]
+
+
+def _python(arguments: list[str], folder: Path, work: Path) -> tuple[float, str]:
+    """The seconds that Python takes, and what it prints. It imports from ``folder`` first."""
     # An installed package is compiled already, even where Python is told to keep no bytecode.
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(bytecode)}
-    with tempfile.TemporaryDirectory() as cache:
-        began = time.perf_counter()
-        result = subprocess.run(
-            [*command, "--cache", cache], env=environment, capture_output=True, text=True
-        )
-        taken = time.perf_counter() - began
-    if result.returncode not in (0, 1) or not result.stdout:
-        raise RuntimeError(f"localjudge check could not judge: {result.stderr}")
-    if any(verdict["cached"] for verdict in json.loads(result.stdout)["verdicts"]):
-        raise RuntimeError("localjudge check answered from a cache.")
-    return taken
+    settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(work / "bytecode")}
+    command, began = [sys.executable, *arguments], time.perf_counter()
+    result = subprocess.run(
+        command, cwd=folder, env=os.environ | settings, capture_output=True, text=True
+    )
+    if result.returncode and not result.stdout:
+        raise RuntimeError(f"{command} failed: {result.stderr}")
+    return time.perf_counter() - began, result.stdout
 
 
-def quantization(options: Namespace, repeats: int) -> None:
-    """Q8_0 against Q4_0 and Q4_K_M."""
-    source = options.source or options.model
-    paths = files.quantized(source, QUANTIZATIONS, options.work)
+def memory(options: Namespace, repeats: int) -> None:
+    """The peak resident size of a process that loads the model and judges."""
 
-    def lines(judges: list[Process], work: Workload) -> Iterator[tuple[object, ...]]:
-        rounds = [[judge.time(work) for judge in judges] for _ in range(repeats)]
-        by_kind = dict(zip(paths, zip(*rounds, strict=True), strict=True))
-        base = by_kind["Q8_0"]
-        for kind, runs in by_kind.items():
-            pairs = zip(runs[0].probabilities, base[0].probabilities, strict=True)
-            moved = max(abs(own - other) for own, other in pairs)
-            compared = ("", "") if runs is base else (ratio(runs, base), f"{moved:.3f}")
-            size = f"{paths[kind].stat().st_size / 10**6:,.0f} MB"
-            yield work.name, kind, size, repeats, seconds(runs), *compared
+    def peak(work: Workload) -> float:
+        with started(Ours, options.model) as ours:
+            ours.time([work])
+            return ours.call(peak_megabytes)
 
-    with ExitStack() as stack:
-        judges = [stack.enter_context(started(Ours, str(path))) for path in paths.values()]
-        print_table(
-            f"{source}: kinds of weight",
-            ("Workload", "Kind", "Size", "n", "Seconds", "Time over Q8_0", "Most change in P(yes)"),
-            (row for work in (SHORT, EIGHT) for row in lines(judges, work)),
-        )
+    long = replace(EIGHT, name="Eight criteria, 2,000 words", text=HANDBOOK)
+    print_table(
+        f"{options.model}: peak memory, with the mapped weights",
+        ("Workload", "n", "MB"),
+        (
+            (work.name, repeats, spread((peak(work) for _ in range(repeats)), ",.0f"))
+            for work in (SHORT, RUBRIC, GROUNDING, long)
+        ),
+    )

@@ -1,10 +1,10 @@
 """The model files that the figures need. Each is made once, and kept."""
 
-import tempfile
 from pathlib import Path
 
 from benchmarks.speed.timing import apart
-from localjudge.store import builtin_folder, hashes, resolve
+from localjudge.store import builtin_folder, resolve
+from localjudge.store.install import INT8
 from localjudge.store.records import read_pins
 
 
@@ -27,9 +27,25 @@ def checkpoint(model: str) -> Path:
     return Path(files[0]).parent
 
 
+def runs_in_onnx(model: str) -> bool:
+    """Whether ONNX Runtime runs this built-in model. Otherwise llama.cpp does."""
+    return read_pins(model).quantization == INT8
+
+
+def adapter(model: str) -> Path | None:
+    """The file of a built-in model's adapter, if it has one."""
+    pin = read_pins(model).adapter
+    return pin and builtin_folder(model) / pin.file
+
+
+def folder(model: str, work: Path) -> Path:
+    """A place for what is made from these very weights."""
+    return work / f"{model}-{resolve(model).identity()[:12]}"
+
+
 def ctranslate2_folder(model: str, work: Path) -> Path:
-    """A built-in T5 in CTranslate2's format, with int8 weights."""
-    target = work / f"{model}-ctranslate2-int8"
+    """A built-in T5 with its adapter merged, in CTranslate2's format with int8 weights."""
+    target = folder(model, work) / "ctranslate2"
     if not target.exists():
         apart(_convert_for_ctranslate2, model, target)
     return target
@@ -38,41 +54,19 @@ def ctranslate2_folder(model: str, work: Path) -> Path:
 def _convert_for_ctranslate2(model: str, target: Path) -> None:
     from ctranslate2.converters import TransformersConverter
 
-    draft = target.with_name(target.name + ".partial")
-    converter = TransformersConverter(str(checkpoint(model)), copy_files=["tokenizer.json"])
+    from localjudge.store.convert.checkpoint import Adapter
+
+    class Merging(TransformersConverter):
+        def load_model(self, *arguments, **options):
+            loaded = super().load_model(*arguments, **options, use_kernels=False).float()
+            if path := adapter(model):
+                weights = {name: own.detach().numpy() for name, own in loaded.named_parameters()}
+                changes = Adapter(path, {name: own.shape for name, own in weights.items()})
+                for name, own in weights.items():
+                    own[...] = changes.merge(name, own)
+            return loaded
+
+    draft = target.with_suffix(".partial")
+    converter = Merging(str(checkpoint(model)), copy_files=["tokenizer.json"])
     converter.convert(str(draft), quantization="int8", force=True)
     draft.rename(target)
-
-
-def quantized(source: Path | str, kinds: tuple[str, ...], work: Path) -> dict[str, Path]:
-    """A GGUF file of each kind, from an unquantized one or from a built-in model's checkpoint."""
-    if isinstance(source, Path):
-        name, identity = source.stem, hashes.remembered_sha256(source)
-    else:
-        name, identity = source, resolve(source).identity()
-    targets = {kind: work / f"{name}-{identity[:12]}-{kind}.gguf" for kind in kinds}
-    if missing := {kind: path for kind, path in targets.items() if not path.exists()}:
-        apart(_quantize, source, missing, work)
-    return targets
-
-
-def _quantize(source: Path | str, targets: dict[str, Path], work: Path) -> None:
-    from localjudge.engine.quantize import quantize
-
-    with tempfile.TemporaryDirectory(dir=work) as folder:
-        if isinstance(source, str):
-            source = _write_unquantized(source, Path(folder, "unquantized.gguf"))
-        for kind, target in targets.items():
-            draft = Path(folder, target.name)
-            quantize(source, draft, kind)
-            draft.rename(target)
-
-
-def _write_unquantized(model: str, target: Path) -> Path:
-    from localjudge.store.convert import Conversion
-
-    pins, folder = read_pins(model), checkpoint(model)
-    adapter = builtin_folder(model) / pins.adapter.file if pins.adapter else None
-    conversion = Conversion({name: folder / name for name in pins.source.files}, adapter)
-    conversion.write(target, conversion.lossless)
-    return target

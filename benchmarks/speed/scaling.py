@@ -2,9 +2,8 @@
 
 import re
 from argparse import Namespace
-from pathlib import Path
 
-from benchmarks.speed.ours import OursInBatch
+from benchmarks.speed.ours import OursInBatch, peak_megabytes
 from benchmarks.speed.tables import print_table, ratio, seconds, spread
 from benchmarks.speed.timing import Run, started
 from benchmarks.speed.workloads import HANDBOOK, SHORT
@@ -56,10 +55,4 @@ def _line(
 
 def _measure(model: str, rows: Rows) -> tuple[Run, float]:
     with started(OursInBatch, model) as ours:
-        return ours.time(rows), ours.call(_peak_megabytes)
-
-
-def _peak_megabytes() -> float:
-    # getrusage would count the peak of the process that started this one.
-    status = Path("/proc/self/status").read_text(encoding="utf-8")
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 10**6
+        return ours.time(rows), ours.call(peak_megabytes)

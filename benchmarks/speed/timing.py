@@ -9,9 +9,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
+from threading import Event
 from typing import Any, TypeVar
-
-from localjudge.engine import Prompt
 
 T = TypeVar("T")
 
@@ -25,9 +24,6 @@ class Run:
 
     probabilities: Sequence[float]
     tokens: int
-    """The length of all its prompts, as if they shared nothing."""
-    prompts: Sequence[Prompt] = ()
-    native_seconds: float = 0.0
     seconds: float = 0.0
 
 
@@ -62,6 +58,12 @@ def _timed(work: object) -> Run:
     return _contender.timed(work)
 
 
+def _repeat(work: object, stop: Event) -> None:
+    while not stop.is_set():
+        _contender.forget()
+        _contender.run(work)
+
+
 @dataclass(frozen=True)
 class Process:
     """The process in which a contender lives."""
@@ -71,6 +73,17 @@ class Process:
     def time(self, work: object) -> Run:
         """Have the contender do the work."""
         return self.call(_timed, work)
+
+    @contextmanager
+    def repeating(self, work: object) -> Iterator[None]:
+        """Have the contender do the work again and again, until the block ends."""
+        with get_context("spawn").Manager() as manager:
+            loop = self.pool.submit(_repeat, work, stop := manager.Event())
+            try:
+                yield
+            finally:
+                stop.set()
+                loop.result()
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Call a function there."""
@@ -95,3 +108,9 @@ def apart(function: Callable[..., T], *arguments: object) -> T:
     """Call a function in a new process, which takes its memory and threads with it."""
     with _process() as process:
         return process.call(function, *arguments)
+
+
+def in_turns(tasks: Sequence[tuple[Process, object]], repeats: int) -> list[tuple[Run, ...]]:
+    """The runs of each task. A first round, which sizes buffers and writes plans, is left out."""
+    rounds = [[process.time(work) for process, work in tasks] for _ in range(1 + repeats)]
+    return list(zip(*rounds[1:], strict=True))

@@ -1,7 +1,11 @@
 """What is judged: a furniture shop's replies to its customers."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
+
+from calibration import rows
+from localjudge import Criterion
 
 _TEXTS = Path(__file__).parent / "texts"
 REPLY = (_TEXTS / "reply.txt").read_text(encoding="utf-8").strip()
@@ -14,7 +18,7 @@ class Workload:
 
     name: str
     text: str
-    criteria: tuple[str, ...]
+    criteria: tuple[str | Criterion, ...]
     given: str | None = None
     sources: tuple[str, ...] | None = None
 
@@ -39,11 +43,7 @@ EIGHT = Workload(
         "is helpful to the customer",
     ),
 )
-EIGHT_WITH_MESSAGE = replace(
-    EIGHT,
-    name="Eight criteria, 200 words and a user message",
-    given="My new table came today and one leg is cracked, see the photos. What can you do?",
-)
+EIGHT_ON_60 = replace(EIGHT, name="Eight criteria, 60 words", text=" ".join(REPLY.split()[:60]))
 GROUNDING = Workload(
     "Grounding against 2,000 words",
     "You can return the bookcase within sixty days of delivery, even if it has been assembled. "
@@ -52,4 +52,26 @@ GROUNDING = Workload(
     ("is supported by the sources",),
     sources=(HANDBOOK,),
 )
-WORKLOADS = (SHORT, EIGHT, GROUNDING)
+RUBRIC_LINES = (
+    "Apologises for the damage.",
+    "Offers both a replacement and a refund.",
+    "States the refund amount.",
+    "Does not blame the customer.",
+    "Ends by asking what the customer would prefer.",
+)
+RUBRIC = Workload(
+    "A rubric of five lines, 200 words", REPLY, ("\n".join(f"- {line}" for line in RUBRIC_LINES),)
+)
+
+
+def labelled(count: int) -> list[Workload]:
+    """Yes/no rows of the assertion data, as one call for each text."""
+    development = rows.read_rows(rows.DATA / "assertions.jsonl", "development")
+    chosen = [row.fields for row in development if row.fields["type"] == "yes_no"][:count]
+    names = ("criterion", "satisfied_when", "not_satisfied_when")
+    return [
+        Workload("Rows", text, tuple(Criterion(*map(row.get, names)) for row in same), *context)
+        for (text, *context), same in groupby(
+            chosen, lambda row: (row["text"], row.get("given"), row.get("sources"))
+        )
+    ]
