@@ -67,10 +67,10 @@ class Packs:
             segments = np.split(file["tokens"], file["ends"][:-1], axis=1)
             return cls(packs, segments, file["labels"].tolist())
 
-    def sample(self, tokens: int, chance: random.Random) -> "Packs":
+    def sample(self, tokens: int, chance: random.Random, plans: float = 1) -> "Packs":
         """About this many tokens, for a short stage. It takes at most two packs of a unit."""
         units = [list(same) for _, same in groupby(self.packs, lambda pack: pack.unit)]
-        keys = [chance.random() / _liking(unit) for unit in units]
+        keys = [chance.random() / _liking(unit, plans) for unit in units]
         chosen: list[Pack] = []
         for number in np.argsort(keys):
             unit = units[number]
@@ -137,11 +137,11 @@ class Packs:
         return batch
 
 
-def _liking(unit: Sequence[Pack]) -> float:
+def _liking(unit: Sequence[Pack], plans: float) -> float:
     """How much more often than others a unit is sampled, for what it teaches a token."""
     pack = unit[0]
     if pack.written is not None:
-        return {"scenario plan": 4.0, "short plan": 3.0}.get(pack.task, 6.0)
+        return plans * {"scenario plan": 4.0, "short plan": 3.0}.get(pack.task, 6.0)
     if pack.task.startswith("scenario"):
         apart = 2.5 if pack.task == "scenario" else 1.2
         contrasts = pack.terms[0][2] != unit[-1].terms[0][2]

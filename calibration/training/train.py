@@ -85,7 +85,7 @@ def steps(data: Packs, options: argparse.Namespace) -> Iterator[list[list[Pack]]
     """The batches of each step, in an order that the seed fixes."""
     chance = random.Random(options.seed)
     if options.sample:
-        data = data.sample(options.steps * options.batches * options.tokens, chance)
+        data = data.sample(options.steps * options.batches * options.tokens, chance, options.plans)
     batches = chain.from_iterable(data.batches(options.tokens, chance) for _ in count())
     while True:
         yield list(islice(batches, options.batches))
@@ -105,6 +105,7 @@ def main() -> None:
     parser.add_argument("--last-rate", type=float, default=0, help="above 0 if a stage follows")
     parser.add_argument("--dropout", type=float, default=0.05)
     parser.add_argument("--sample", action="store_true", help="for much less than one pass")
+    parser.add_argument("--plans", type=float, default=1, help="their weight in the sample")
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
     torch.manual_seed(options.seed)
