@@ -170,3 +170,8 @@ def test_a_damaged_file_is_an_error_that_names_it(tmp_path):
     (tmp_path / "model.int8").write_bytes(b"not a model")
     with pytest.raises(ModelError, match=r"model\.int8"):
         load(tmp_path / "model.int8")
+
+
+def test_loading_leaves_the_arithmetic_of_the_process_as_it_was(path):
+    Network(path, 2)
+    assert np.finfo(np.float64).tiny / np.float64(4) > 0

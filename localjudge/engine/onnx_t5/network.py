@@ -204,7 +204,6 @@ def _session(graph: bytes, path: Path, threads: int) -> Any:
         "model_external_initializers_file_folder_path": str(path.parent),
         # A thread that spins for work takes the core of the one that it is waiting for.
         "intra_op.allow_spinning": "0",
-        "set_denormal_as_zero": "1",
     }.items():
         options.add_session_config_entry(f"session.{key}", value)
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
