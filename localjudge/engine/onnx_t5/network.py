@@ -46,7 +46,6 @@ class Network:
     def __init__(self, path: Path, threads: int) -> None:
         with path.open("rb") as file, ZipFile(file) as archive:
             description = json.loads(archive.read("model.json"))
-            # A process's first session sets how its own thread treats denormals, so it starts here.
             probe = _session(archive.read("probe.onnx"), path, 1)
             encoder, decoder = (
                 _starting(archive.read(f"{stack}.onnx"), path, threads)
