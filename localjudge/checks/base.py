@@ -281,15 +281,6 @@ def check_text(value: object, what: str) -> str:
     return value
 
 
-def check_count(value: object, what: str) -> int:
-    """Validate a whole number from 0 up."""
-    if isinstance(value, bool) or not isinstance(value, int):
-        raise TypeError(f"{what} is a whole number, not {value!r}.")
-    if value < 0:
-        raise ValueError(f"{what} is 0 or more, not {value}.")
-    return value
-
-
 _INDENT = " " * 6
 
 

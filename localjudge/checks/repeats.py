@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from localjudge.checks.base import Check, Cost, Need, Target, check_count, error_result
+from localjudge.checks.base import Check, Cost, Need, Target, error_result
 from localjudge.checks.logic import Checks, one_check, tally
 from localjudge.judging.results import CheckResult, Subject
+from localjudge.values.data import check_whole
 from localjudge.values.state import State, make_state
 from localjudge.values.verdicts import Status
 
@@ -26,8 +27,8 @@ def repeat(
         raise TypeError(f"repeat() first takes the function that makes an output, not {make!r}.")
     if inspect.iscoroutinefunction(make):
         raise TypeError("A check cannot await a function. Wrap it in one that calls asyncio.run.")
-    needed = check_count(runs, "runs") if at_least is None else check_count(at_least, "at_least")
-    if not 1 <= needed <= check_count(runs, "runs"):
+    needed = check_whole(runs, "runs") if at_least is None else check_whole(at_least, "at_least")
+    if not 1 <= needed <= check_whole(runs, "runs"):
         raise ValueError(f"runs is 1 or more, and at_least from 1 to runs: not {needed} of {runs}.")
     name = f"passes in at least {needed} of {runs} runs"
     return _Repeat(name, make, _needs_argument(make), one_check(*checks), runs, needed)

@@ -12,11 +12,10 @@ from localjudge.checks.base import (
     ExactCheck,
     Finding,
     Target,
-    check_count,
     check_timeout,
 )
 from localjudge.values.characters import composed, shortened
-from localjudge.values.data import to_data
+from localjudge.values.data import check_whole, to_data
 
 _EXCERPT = 60
 _SHOWN_ERRORS = 5
@@ -76,7 +75,7 @@ def word_count(*, at_least: int | None = None, at_most: int | None = None) -> Ch
     A word is a run without white space that holds a letter or a digit.
     """
     bounds = {"at_least": at_least, "at_most": at_most}
-    given = {name: check_count(n, name) for name, n in bounds.items() if n is not None}
+    given = {name: check_whole(n, name) for name, n in bounds.items() if n is not None}
     if not at_least and at_most is None:
         raise ValueError("word_count needs a bound: at_least (1 or more), at_most, or both.")
     if at_most is not None and (at_least or 0) > at_most:

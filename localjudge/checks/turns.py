@@ -13,10 +13,9 @@ from localjudge.checks.base import (
     Need,
     NeitherError,
     Target,
-    check_count,
     check_text,
 )
-from localjudge.values.data import Json, is_blank, to_data
+from localjudge.values.data import Json, check_whole, is_blank, to_data
 from localjudge.values.messages import Message, ToolCall
 
 _SHOWN_CALLS = 8
@@ -49,7 +48,7 @@ def called_tool(
     if sender is not None:
         wording = f"{check_text(sender, 'A sender')} {wording}"
     if times is not None:
-        wording += f" {check_count(times, 'times')} time{'s' * (times != 1)}"
+        wording += f" {check_whole(times, 'times')} time{'s' * (times != 1)}"
     return _CalledTool(wording, name, wanted, sender, times)
 
 

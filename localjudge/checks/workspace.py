@@ -25,12 +25,12 @@ from localjudge.checks.base import (
     Need,
     NeitherError,
     Target,
-    check_count,
     check_text,
     check_timeout,
 )
 from localjudge.checks.logic import Checks, one_check, read_checks
 from localjudge.judging.results import CheckResult
+from localjudge.values.data import check_whole
 
 MAX_BYTES = 64 * 2**20
 
@@ -166,7 +166,7 @@ def command(
     if not all(isinstance(word, str) for word in words):
         raise TypeError(f"The arguments of a command are strings or paths, unlike {arguments!r}.")
     check_text(words[0] if words else "", "The program of a command")
-    name = f"`{shlex.join(words)}` exits with {check_count(exit_status, 'exit_status')}"
+    name = f"`{shlex.join(words)}` exits with {check_whole(exit_status, 'exit_status')}"
     return _Command(name, words, exit_status, check_timeout(timeout))
 
 

@@ -191,7 +191,7 @@ def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Crit
     if named is not None:
         conditions = tuple(replace(condition, context=named) for condition in conditions)
     needed = tuple(name for name in CONTEXTS if any(name in c.context for c in conditions))
-    whole = Condition("must", words, needed if conditions else named or (), line=words)
+    whole = Condition("must", words, needed, line=words)
     if not conditions:
         return Criterion(
             (replace(whole, context=CONTEXTS if named is None else named),), None, *_sides(question)
