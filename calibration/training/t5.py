@@ -262,9 +262,9 @@ class T5(nn.Module):
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
         heads = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
-        if bias.is_cuda:
+        if bias.is_cuda and bias.shape[-1] % 8 == 0:
             mixed = functional.scaled_dot_product_attention(*heads, attn_mask=bias, scale=1.0)
-        else:  # Its backward pass has no fast kernel there.
+        else:  # There is no fast kernel for its backward pass.
             query, key, value = heads
             mixed = (query @ key.mT + bias).softmax(-1) @ value
         return mixed.transpose(1, 2).flatten(2)

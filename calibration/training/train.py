@@ -1,6 +1,8 @@
 """Train the adapter on the packs that ``recipe`` wrote. Run it again to go on where it stopped.
 
 python -m calibration.training.train --base FLAN_T5_FOLDER --work FOLDER --steps N
+
+The rate falls over the last 70% of the steps, or without --steps, of the --seconds.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from calibration.training.packs import Pack, Packs
 from calibration.training.t5 import T5
 
 WARM_UP = 20
+REPORT_EVERY = 25
 SAVE_EVERY = 400
 """Seconds."""
 SMOOTHING = 0.01
@@ -96,7 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base", type=Path, required=True, help="the checkpoint's folder")
     parser.add_argument("--work", type=Path, required=True, help="holds the packs")
-    parser.add_argument("--steps", type=int, required=True, help="the rate falls in the last 70%%")
+    parser.add_argument("--steps", type=int)
     parser.add_argument("--start", type=Path, help="the adapter of an earlier stage")
     parser.add_argument("--seconds", type=float, default=6000, help="save and stop after these")
     parser.add_argument("--tokens", type=int, default=12_288, help="in a batch")
@@ -130,9 +133,10 @@ def main() -> None:
         np.savez_compressed(options.work / "adapter.npz", **model.arrays())
         return time.monotonic()
 
-    losses, saved = [], started
+    losses, saved, seconds = [], started, 0.0
     for batches in islice(steps(data, options), done, options.steps):
-        falling = min(1, (1 - done / options.steps) / 0.7)
+        part = done / options.steps if options.steps else seconds / options.seconds
+        falling = min(1, (1 - part) / 0.7)
         rate = options.last_rate + (options.rate - options.last_rate) * falling
         optimizer.param_groups[0]["lr"] = rate * min(1, (done + 1) / WARM_UP)
         optimizer.zero_grad()
@@ -145,7 +149,7 @@ def main() -> None:
         norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         done, seconds = done + 1, time.monotonic() - started
-        if done % max(1, options.steps // 40) == 0 or done < 4:
+        if done % REPORT_EVERY == 0 or done < 4:
             mean, losses = torch.stack(losses).mean(), []
             print(f"step {done}: loss {mean:.3f}, gradient {norm:.2f}, {seconds:.0f} s", flush=True)
         if seconds > options.seconds:
@@ -153,7 +157,7 @@ def main() -> None:
         if time.monotonic() > saved + SAVE_EVERY:
             saved = save()
     save()
-    print(f"Stopped after step {done} of {options.steps}.")
+    print(f"Stopped after step {done}.")
     development = Packs.load(options.work / "development.npz")
     if options.sample:
         development = development.sample(60_000, random.Random(0))
