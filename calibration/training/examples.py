@@ -78,16 +78,16 @@ class Examples:
         """What to write for each line. Each condition comes with its place in the criterion."""
         starts = [start for start, _ in lines(criterion)]
         ends = zip([0, *starts[1:]], [*starts[1:], len(criterion)], strict=True)
-        written = [
-            "\n".join(c.written() for at, c in anchored if start <= at < end) or NOTHING
-            for start, end in ends
-        ]
+        by_line = [[c for at, c in anchored if start <= at < end] for start, end in ends]
+        written = ["\n".join(c.written() for c in own) or NOTHING for own in by_line]
         if not read_plan(criterion, written):
             return
-        for (shared, question), words in zip(line_prompts(criterion), written, strict=True):
+        asked = zip(line_prompts(criterion), written, by_line, strict=True)
+        for (shared, question), words, own in asked:
+            name = f"{task}, checked" if any(c.check for c in own) else task
             term, target = (self._segment(question), 0, 0), self._segment(((Role.PROMPT, words),))
             self._add(
-                Pack(task, next(self._units), self._segment(shared), [term], True, True, target)
+                Pack(name, next(self._units), self._segment(shared), [term], True, True, target)
             )
 
     def _add(self, pack: Pack) -> None:

@@ -12,6 +12,21 @@ import numpy as np
 Term = tuple[int, int, int]
 """A question's segment, and two bit masks over the labels: those on offer, and the right ones."""
 
+SHARES = {
+    "plan": 6,
+    "checked plan": 3.5,
+    "short plan": 0.7,
+    "contrast": 34,
+    "no contrast": 2,
+    "whole": 4,
+    "shared": 11,
+    "joint claims": 7,
+    "shared claims": 10,
+    "public": 7,
+    "short": 3,
+    "options": 1.5,
+}
+"""Of a sample's tokens. Two texts that differ in the deciding detail teach most for a token."""
 _SORTED_TOGETHER = 120
 """Packs are sorted by length within this many batches of the shuffled data."""
 
@@ -68,17 +83,18 @@ class Packs:
             return cls(packs, segments, file["labels"].tolist())
 
     def sample(self, tokens: int, chance: random.Random, plans: float = 1) -> "Packs":
-        """About this many tokens, for a short stage. It takes at most two packs of a unit."""
+        """About this many tokens, for a short stage. ``plans`` multiplies the share of plans."""
         units = [list(same) for _, same in groupby(self.packs, lambda pack: pack.unit)]
-        keys = [chance.random() / _liking(unit, plans) for unit in units]
+        chance.shuffle(units)
+        shares = {kind: share * (plans if "plan" in kind else 1) for kind, share in SHARES.items()}
+        left = {kind: tokens * share / sum(shares.values()) for kind, share in shares.items()}
         chosen: list[Pack] = []
-        for number in np.argsort(keys):
-            unit = units[number]
-            # A joint unit begins with a yes and ends with a no.
-            pair = [unit[0], unit[-1]] if unit[0].joint else chance.sample(unit, min(2, len(unit)))
-            chosen += pair[: len(unit)]
-            if (tokens := tokens - sum(map(self.length, pair[: len(unit)]))) < 0:
-                break
+        for unit in units:
+            if left[kind := _kind(unit)] > 0:
+                # A joint unit begins with a yes and ends with a no.
+                pair = [unit[0], unit[-1]] if unit[0].joint else chance.sample(unit, len(unit))
+                chosen += (pair := pair[: min(2, len(unit))])
+                left[kind] -= sum(map(self.length, pair))
         return Packs(chosen, self.segments, self.labels)
 
     def batches(self, tokens: int, chance: random.Random) -> Iterator[list[Pack]]:
@@ -137,14 +153,19 @@ class Packs:
         return batch
 
 
-def _liking(unit: Sequence[Pack], plans: float) -> float:
-    """How much more often than others a unit is sampled, for what it teaches a token."""
-    pack = unit[0]
+def _kind(unit: Sequence[Pack]) -> str:
+    pack, task = unit[0], unit[0].task
     if pack.written is not None:
-        return plans * {"scenario plan": 4.0, "short plan": 3.0}.get(pack.task, 6.0)
-    if pack.task.startswith("scenario"):
-        apart = 2.5 if pack.task == "scenario" else 1.2
-        contrasts = pack.terms[0][2] != unit[-1].terms[0][2]
-        joint = (0.5 if "whole" in pack.task else 1.8) * (1 if contrasts else 0.25)
-        return joint if pack.joint else apart
-    return 0.25 if pack.task.startswith("short") else 0.8
+        own = "short plan" if task.startswith("short") else "plan"
+        return "checked plan" if "checked" in task else own
+    if task.startswith("short"):
+        return "options" if "options" in task else "short"
+    if not task.startswith(("scenario", "generated")):
+        return "public"
+    if "claims" in task and "whole" not in task:
+        return "joint claims" if pack.joint else "shared claims"
+    if not pack.joint:
+        return "shared"
+    if pack.terms[0][2] == unit[-1].terms[0][2]:
+        return "no contrast"
+    return "whole" if "whole" in task else "contrast"

@@ -23,7 +23,7 @@ from calibration.training.packs import Pack, Packs
 from calibration.training.t5 import T5
 
 WARM_UP = 20
-REPORT_EVERY = 25
+REPORT_EVERY = 10
 SAVE_EVERY = 400
 """Seconds."""
 SMOOTHING = 0.01
@@ -88,7 +88,7 @@ def steps(data: Packs, options: argparse.Namespace) -> Iterator[list[list[Pack]]
     """The batches of each step, in an order that the seed fixes."""
     chance = random.Random(options.seed)
     if options.sample:
-        data = data.sample(options.steps * options.batches * options.tokens, chance, options.plans)
+        data = data.sample(options.sample, chance, options.plans)
     batches = chain.from_iterable(data.batches(options.tokens, chance) for _ in count())
     while True:
         yield list(islice(batches, options.batches))
@@ -107,14 +107,16 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=3e-4)
     parser.add_argument("--last-rate", type=float, default=0, help="above 0 if a stage follows")
     parser.add_argument("--dropout", type=float, default=0.05)
-    parser.add_argument("--sample", action="store_true", help="for much less than one pass")
+    parser.add_argument("--sample", type=int, help="this many tokens, in place of all")
     parser.add_argument("--plans", type=float, default=1, help="their weight in the sample")
+    parser.add_argument("--float32", action="store_true", help="for a CPU without bfloat16")
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
     torch.manual_seed(options.seed)
     torch.set_float32_matmul_precision("high")
     torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape.
-    model = T5(options.base, "cuda" if torch.cuda.is_available() else "cpu")
+    dtype = torch.float32 if options.float32 else torch.bfloat16
+    model = T5(options.base, "cuda" if torch.cuda.is_available() else "cpu", dtype)
     model.dropout = options.dropout
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True)
     data, state, done = Packs.load(options.work / "train.npz"), options.work / "state.pt", 0
@@ -158,10 +160,9 @@ def main() -> None:
             saved = save()
     save()
     print(f"Stopped after step {done}.")
-    development = Packs.load(options.work / "development.npz")
-    if options.sample:
-        development = development.sample(60_000, random.Random(0))
-    develop(model, development, 2 * options.tokens, options.work / "development.json")
+    if not options.sample:
+        development = Packs.load(options.work / "development.npz")
+        develop(model, development, 2 * options.tokens, options.work / "development.json")
 
 
 if __name__ == "__main__":
