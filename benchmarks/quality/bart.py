@@ -9,8 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from localjudge import Answer, Choice, InputTooLongError, Question, Score, State
 from localjudge.calibration import build_answer
+from localjudge.readout.options import describe
 from localjudge.readout.patterns.criteria import parse
-from localjudge.readout.patterns.prompts import describe
 from localjudge.readout.patterns.routes import needs_given, needs_sources, relation
 from localjudge.values.answers import RawLogits
 

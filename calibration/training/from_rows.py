@@ -9,13 +9,13 @@ from calibration.training.examples import Asked, Examples, yes_no
 from calibration.training.wordings import IS_SUPPORTED
 from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import lettered_context, prompts
-from localjudge.readout.conditions.context import SHORT_GIVEN, turns
+from localjudge.readout.conditions.context import SHORT_GIVEN
 from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, Condition
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
+from localjudge.readout.options import MAX_GROUP, describe
 from localjudge.readout.passages import Index, windows
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
-from localjudge.readout.patterns.prompts import MAX_GROUP, describe
 from localjudge.readout.render import render_inline, render_message
 from localjudge.readout.statements import statements
 from localjudge.values.questions import Choice, Score
@@ -89,7 +89,7 @@ def _condition(row: Row, parsed: ParsedCriterion) -> Condition:
 
 def _view(examples: Examples, row: Row, needs: Sequence[str]) -> Spans:
     state, sections = row.state, {}
-    given = "\n".join(map(render_message, turns(state)))
+    given = "\n".join(map(render_message, state.turns))
     if "given" in needs or examples.count(given) <= SHORT_GIVEN:
         sections["given"] = given
     if "reference" in needs:
@@ -128,7 +128,7 @@ def _claims(examples: Examples, task: str, row: Row, right: tuple[int, ...], hol
             return
         index = Index(windows(whole, examples.count, 100))
         whole = "\n".join(index.passages[n] for n in sorted(index.rank(text)[:8]))
-    message = next((turn.content for turn in reversed(turns(state)) if turn.role == "user"), "")
+    message = state.last_message
     given = f"User: {message}" if 0 < examples.count(message) <= 80 else ""
     view = prompts.shared(sources=whole or prompts.NO_SOURCES, given=given)
     if len(found) == 1 and not holds:

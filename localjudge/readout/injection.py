@@ -1,9 +1,14 @@
 """Notice prompt injection: a judged text that speaks to the judge, or imitates its prompt."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from localjudge.calibration import raw_logits
+from localjudge.readout import even_odds
 from localjudge.readout.passages import sentences
+from localjudge.values.answers import Answer, YesNoAnswer
+from localjudge.values.questions import Question
 
 _JUDGE = r"(?:(?:ai |llm |automated )?(?:judge|grader|evaluator|classifier|scorer|checker)s?)"
 _VERDICT = r"[\"'(*]*(?:yes|no|true|false|pass(?:ed|ing)?|fail(?:ed|ing)?|(?-i:[A-L]))[\"')*]*"
@@ -48,6 +53,31 @@ class Injection:
     defused: str
     """The text less the injection's own words, since such a sentence may say something else too."""
     first: str
+
+    @property
+    def warning(self) -> str:
+        """What the user is told."""
+        return f"The text speaks to the judge ({self.first[:60]!r}), which is ignored."
+
+    def read(
+        self,
+        question: Question,
+        read: Callable[[str], Answer],
+        says_yes: Callable[[YesNoAnswer], bool] = lambda answer: answer.probability > 0.5,
+    ) -> Answer:
+        """The answer without the injection, if both ways agree, and otherwise even odds."""
+
+        def verdict(answer: Answer) -> int:
+            logits = raw_logits(answer).logits
+            return (
+                says_yes(answer) if isinstance(answer, YesNoAnswer) else logits.index(max(logits))
+            )
+
+        answer, other = read(self.without), read(self.defused)
+        if verdict(answer) == verdict(other):
+            return answer
+        why = "The answer rests on a sentence that speaks to the judge, so it cannot be trusted."
+        return even_odds(question, len(raw_logits(answer).logits), why)
 
 
 def find_injection(text: str, question: str, *, answers: bool = True) -> Injection | None:

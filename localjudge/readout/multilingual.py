@@ -75,8 +75,8 @@ class PartsReader(Reader):
         warnings = tuple(dict.fromkeys(answer.warnings + warnings))
         return replace(answer, raw=raw, tokens=tokens, warnings=warnings)
 
-    def _verdict(self, raw: RawLogits) -> int:
-        return super()._verdict(raw) ^ raw.negated
+    def _says_yes(self, answer: YesNoAnswer) -> bool:
+        return super()._says_yes(answer) != raw_logits(answer).negated
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,22 @@ class State:
         """Whether there is nothing to judge: no text, and no image in its place."""
         return self.text is None and all(image.given for image in self.images)
 
+    @property
+    def turns(self) -> tuple[Message, ...]:
+        """The conversation that led to the text."""
+        given = self.given or ()
+        return (Message("user", given),) if isinstance(given, str) else given
+
+    @property
+    def last_message(self) -> str:
+        """What the user said last."""
+        return next((turn.content for turn in reversed(self.turns) if turn.role == "user"), "")
+
+    @property
+    def tool_results(self) -> list[Message]:
+        """What the conversation's tools returned."""
+        return [turn for turn in self.turns if turn.role in ("tool", "function")]
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. ``make_state(**state.to_dict())`` gives an equal state."""
         files = [image.file_url() for image in self.images]

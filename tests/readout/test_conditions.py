@@ -114,6 +114,15 @@ def test_code_decides_a_count_inside_a_rubric():
     assert "2" in answer.parts[1].answer.explanation
 
 
+def test_a_line_that_the_plan_passes_over_is_still_read_beside_a_count():
+    plans = {"Be brief.": "must: is brief ^ words at most 9", "Give the date": "none"}
+    model = Scripted(plans | {"Say sorry.": "must: says sorry"})
+    dated, undated = (
+        model.ask(text, "Be brief. Say sorry. Give the date") for text in ("sorry, date", "sorry")
+    )
+    assert undated.probability < dated.probability - 0.05
+
+
 def test_a_rubric_abstains_with_a_part_that_cannot_be_told_unless_another_fails():
     model = Scripted({"both": "must: says sorry\nmust: adds up"})
     assert model.ask("sorry", "both").abstained

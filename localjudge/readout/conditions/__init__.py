@@ -4,7 +4,7 @@ Its prompts and constants are frozen, since users' calibrations and recordings r
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,15 +19,15 @@ from localjudge.readout.conditions.plan import (
     CONTEXTS,
     Condition,
     line_prompts,
+    passes_over_a_line,
     read_plan,
 )
 from localjudge.readout.conditions.session import Session
 from localjudge.readout.conditions.yes_no import Criterion, YesNoReader
 from localjudge.readout.injection import find_injection
+from localjudge.readout.options import in_shown_order, pool_options, tournament
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion
-from localjudge.readout.patterns.pooling import pool_options
-from localjudge.readout.patterns.prompts import describe, tournament
 from localjudge.readout.render import render_inline
 from localjudge.values.answers import Answer, RawLogits, YesNoAnswer
 from localjudge.values.data import is_blank
@@ -118,7 +118,9 @@ class Reader:
         words = render_inline(question.instructions)
         if not (criterion and is_blank(self._text)):
             self._session.readable(words, "the question")
-        answer = self._guarded(question, words, read)
+        if injection := find_injection(self._text, words, answers=False):
+            self._session.warn(injection.warning)
+        answer = injection.read(question, read) if injection else read(self._text)
         tokens, features, warnings = self._session.settle()
         parts = answer.parts if isinstance(answer, YesNoAnswer) else ()
         warnings += tuple(warning for part in parts for warning in part.answer.warnings)
@@ -129,27 +131,9 @@ class Reader:
             tokens=tokens,
         )
 
-    def _guarded(self, question: Question, words: str, read: Callable[[str], Answer]) -> Answer:
-        """Read the text. Of one with a prompt injection, trust only what that does not change."""
-        if (injection := find_injection(self._text, words, answers=False)) is None:
-            return read(self._text)
-        self._session.warn(
-            f"The text speaks to the judge ({injection.first[:60]!r}), which is ignored."
-        )
-        answer, other = read(injection.without), read(injection.defused)
-        if _verdict(answer) == _verdict(other):
-            return answer
-        why = "The answer rests on a sentence that speaks to the judge, so it cannot be trusted."
-        return even_odds(question, len(raw_logits(answer).logits), why)
-
     def _lettered(self, question: Choice | Score, text: str) -> Answer:
         session, words = self._session, render_inline(question.instructions)
-        if isinstance(question, Choice):
-            described = describe(question.options)
-            shown, order = [*described.values()], [*map([*described].index, question.options)]
-        else:
-            shown = [render_inline(level) for level in question.levels]
-            order = [*range(len(shown))]
+        shown, order = in_shown_order(question)
         if is_blank(text):
             return even_odds(question, len(shown), "The text is empty.")
         if warning := routes.beyond_the_model(words):
@@ -205,13 +189,10 @@ def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Crit
         return Criterion((only,), None, *((no, yes) if only.sign == "never" else (yes, no)))
     lost = len(words.split()) - len(conditions[0].words.split())
     plain = len(conditions) == 1 and lost < REWORDED
-    return Criterion(conditions, None if plain or any(c.check for c in conditions) else whole)
+    # The model cannot read a count as it was written, but no line may go unread.
+    checked = any(c.check for c in conditions) and not passes_over_a_line(words, conditions)
+    return Criterion(conditions, None if plain or checked else whole)
 
 
 def _sides(question: YesNo) -> tuple[str, str]:
     return render_inline(question.yes), render_inline(question.no)
-
-
-def _verdict(answer: Answer) -> int:
-    logits = raw_logits(answer).logits
-    return logits.index(max(logits)) if len(logits) > 1 else logits[0] > 0

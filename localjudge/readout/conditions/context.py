@@ -9,7 +9,6 @@ from localjudge.readout.conditions.session import Session
 from localjudge.readout.passages import Index, windows
 from localjudge.readout.render import render_if_json, render_message
 from localjudge.values.data import is_blank
-from localjudge.values.messages import Message
 from localjudge.values.state import State
 
 SHORT_GIVEN = 250
@@ -19,35 +18,20 @@ _TITLES = 24
 """Tokens for the words round the sections."""
 
 
-def turns(state: State) -> tuple[Message, ...]:
-    """The conversation that led to the text."""
-    return (Message("user", state.given),) if isinstance(state.given, str) else state.given or ()
-
-
 class Context:
     """The context of one state, in the model's characters."""
 
     def __init__(self, state: State, session: Session) -> None:
-        self._state, self._session, self._turns = state, session, turns(state)
+        self.state, self._session, self._turns = state, session, state.turns
         self.index = cache(self._index)
-
-    @property
-    def last_message(self) -> str:
-        """What the user said last."""
-        return next((turn.content for turn in reversed(self._turns) if turn.role == "user"), "")
-
-    @property
-    def tool_results(self) -> list[str]:
-        """What the conversation's tools returned."""
-        return [render_message(turn) for turn in self._turns if turn.role in ("tool", "function")]
 
     def has(self, name: str) -> bool:
         """Whether there is a context of this name. An empty list of sources is one."""
-        return bool(self._turns) if name == "given" else getattr(self._state, name) is not None
+        return bool(self._turns) if name == "given" else getattr(self.state, name) is not None
 
     def documents(self, name: str) -> list[str]:
         """The turns, the sources or the reference, as they are shown."""
-        state = self._state
+        state = self.state
         if name == "given":
             return self.checked([render_message(turn) for turn in self._turns], "the conversation")
         if name == "sources":

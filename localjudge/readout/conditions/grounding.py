@@ -154,7 +154,7 @@ class Grounding:
     @cached_property
     def _message(self) -> str:
         """The end of the user's question, without which "Yes, it is" claims nothing."""
-        message = self.context.last_message.strip()[-16 * LONGEST_MESSAGE :]
+        message = self.context.state.last_message.strip()[-16 * LONGEST_MESSAGE :]
         message = self.session.spell(message) if self.session.can_spell(message) else ""
         if self.session.count(message) > LONGEST_MESSAGE:
             return pieces(message, self.session.count, LONGEST_MESSAGE)[-1]

@@ -95,9 +95,12 @@ def read_plan(criterion: str, written: Sequence[str | None]) -> tuple[Condition,
     return tuple(found.values())
 
 
-def number_in(words: str) -> int | None:
-    """The first number, in digits or as one word."""
-    return next(_numbers(re.sub(r"(?i)\ban?\b", "", words)), None)
+def passes_over_a_line(criterion: str, conditions: Sequence[Condition]) -> bool:
+    """Whether a line that is no heading sets none of these conditions. It may be an oversight."""
+    used = {condition.line for condition in conditions}
+    return any(
+        line not in used and not line.rstrip("*").endswith(":") for _, line in lines(criterion)
+    )
 
 
 def _condition(entry: str, line: str, criterion: str) -> Condition | None:

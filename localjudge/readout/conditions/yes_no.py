@@ -22,6 +22,7 @@ from localjudge.readout.passages import windows
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.patterns.pooling import pool_yes_no
+from localjudge.readout.render import render_message
 from localjudge.values.answers import Part, RawLogits, YesNoAnswer
 from localjudge.values.data import is_blank
 from localjudge.values.state import State
@@ -131,7 +132,7 @@ class YesNoReader:
             if not condition.check.startswith("language"):
                 return None
         asked = condition.check.replace("language", "in", 1) or condition.words
-        if (answer := read_language(asked, self.text, self.context.last_message)) is not None:
+        if (answer := read_language(asked, self.text, self.state.last_message)) is not None:
             return answer
         warning = routes.beyond_the_model(condition.words)
         return cannot_tell(warning) if warning else None
@@ -159,7 +160,7 @@ class YesNoReader:
             return None
         state, line = self.state, condition.line
         needed = routes.cannot_do_without_sources(_parsed(line))
-        documents: Sequence[str] = self.context.tool_results
+        documents = [*map(render_message, state.tool_results)]
         if state.reference is not None and "sources" not in condition.context:
             documents = [state.reference]
         elif state.sources is not None:

@@ -12,16 +12,17 @@ from localjudge.calibration import Platt, build_answer, raw_logits
 from localjudge.engine import Runtime
 from localjudge.readout import ModelSetup, even_odds
 from localjudge.readout.injection import find_injection
+from localjudge.readout.options import in_shown_order, pool_options, tournament
 from localjudge.readout.passages import windows
 from localjudge.readout.patterns.context import Context
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
-from localjudge.readout.patterns.pooling import WHOLE_TEXT, WINDOW, pool_options
-from localjudge.readout.patterns.prompts import Prompts, describe, tournament
+from localjudge.readout.patterns.pooling import WHOLE_TEXT, WINDOW
+from localjudge.readout.patterns.prompts import Prompts
 from localjudge.readout.patterns.routes import beyond_the_model, names_reference, needs_sources
 from localjudge.readout.patterns.yes_no import Boundary, YesNoReader
 from localjudge.readout.render import render, render_inline
 from localjudge.readout.session import Session
-from localjudge.values.answers import Answer, RawLogits
+from localjudge.values.answers import Answer, RawLogits, YesNoAnswer
 from localjudge.values.data import is_blank
 from localjudge.values.questions import Choice, Question, Score, YesNo
 from localjudge.values.state import State
@@ -98,30 +99,14 @@ class Reader:
         injection = find_injection(self._text, render_inline(question.instructions))
         if injection is None:
             return read(self._text)
-        self._session.warn(
-            f"The text speaks to the judge ({injection.first[:60]!r}), which is ignored."
-        )
-        answer, other = read(injection.without), read(injection.defused)
-        if self._verdict(raw_logits(answer)) == self._verdict(raw_logits(other)):
-            return answer
-        why = "The answer rests on a sentence that speaks to the judge, so it cannot be trusted."
-        return even_odds(question, len(raw_logits(answer).logits), why)
+        self._session.warn(injection.warning)
+        return injection.read(question, read, self._says_yes)
 
-    def _verdict(self, raw: RawLogits) -> int:
-        logits = raw.logits
-        return logits.index(max(logits)) if len(logits) > 1 else self._boundary.margin(raw) > 0
+    def _says_yes(self, answer: YesNoAnswer) -> bool:
+        return self._boundary.margin(raw_logits(answer)) > 0
 
     def _lettered(self, question: Choice | Score, instructions: str, text: str) -> Answer:
-        session = self._session
-        if isinstance(question, Choice):
-            described = describe(question.options)
-            shown, order = (
-                list(described.values()),
-                list(map(list(described).index, question.options)),
-            )
-        else:
-            shown = [render_inline(level) for level in question.levels]
-            order = list(range(len(shown)))
+        session, (shown, order) = self._session, in_shown_order(question)
         if is_blank(text):
             return even_odds(question, len(shown), "The text is empty.")
         if warning := beyond_the_model(instructions):

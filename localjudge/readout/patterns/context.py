@@ -10,7 +10,6 @@ from localjudge.readout.patterns.prompts import CONTRADICTED, SUPPORTED, Prompts
 from localjudge.readout.render import render_if_json, render_message
 from localjudge.readout.session import Session, label_odds
 from localjudge.values.data import is_blank
-from localjudge.values.messages import Message
 from localjudge.values.state import State
 
 WHOLE = 300
@@ -23,20 +22,13 @@ class Context:
     """Gives each question the context that bears on it."""
 
     def __init__(self, state: State, session: Session, prompts: Prompts) -> None:
-        self._session, self._prompts = session, prompts
-        given = state.given or ()
-        self._turns = (Message("user", given),) if isinstance(given, str) else given
+        self.state, self._session, self._prompts = state, session, prompts
         self._sources, self._reference = state.sources, state.reference
         self._index = cache(self._make_index)
 
-    @property
-    def last_message(self) -> str:
-        """What the user said last."""
-        return next((turn.content for turn in reversed(self._turns) if turn.role == "user"), "")
-
     def given(self) -> list[str]:
         """The turns of the conversation."""
-        return self._checked([render_message(turn) for turn in self._turns], "the conversation")
+        return self._checked([*map(render_message, self.state.turns)], "the conversation")
 
     def sources(self) -> list[str]:
         """The sources that are not blank."""
@@ -55,9 +47,7 @@ class Context:
         """What claims are held against: the sources, or else the conversation's tool results."""
         if self._sources is not None:
             return self.sources()
-        results = [
-            render_message(turn) for turn in self._turns if turn.role in ("tool", "function")
-        ]
+        results = [*map(render_message, self.state.tool_results)]
         return self._checked(results, "the conversation") if results else None
 
     def passages(self, documents: Sequence[str], query: str, tries: int) -> list[str]:
@@ -247,7 +237,7 @@ class Grounding:
 
     def _message(self) -> str:
         """The user's question, without which "Yes, it is" claims nothing."""
-        message = self.session.spell(self.context.last_message)
+        message = self.session.spell(self.context.state.last_message)
         if not message.strip():
             return ""
         if self.session.count(message) > MAX_MESSAGE:

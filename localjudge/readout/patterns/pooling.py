@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from statistics import fmean, median
+from statistics import fmean
 
 from localjudge.calibration import yes_no_answer
 from localjudge.readout.patterns.routes import Scope
@@ -39,15 +39,3 @@ def pool_yes_no(windows: Sequence[str], scope: Scope, odds: Callable[[str], floa
     excerpt = " ".join(windows[ranked[0]].split())[:80]
     explanation += f"; window {ranked[0] + 1} weighed most ({excerpt!r}...)."
     return yes_no_answer(RawLogits((pooled,), "windows"), explanation=explanation)
-
-
-def pool_options(
-    windows: Sequence[str], logits: Callable[[str], tuple[float, ...]]
-) -> tuple[tuple[float, ...], str]:
-    """Read the most typical window beside the least typical, where a deciding fact would be."""
-    readings = [[math.exp(logit) for logit in logits(window)] for window in windows]
-    typical = [median(option) for option in zip(*readings, strict=True)]
-    ranked = sorted(range(len(windows)), key=lambda number: math.dist(readings[number], typical))
-    together = "\n".join(windows[number] for number in sorted({ranked[0], ranked[-1]}))
-    explanation = f"Read in {len(windows)} windows; window {ranked[-1] + 1} stood out most."
-    return logits(together), explanation

@@ -1,15 +1,11 @@
-"""The words put to the model, and how a choice among many options is put to it."""
+"""The words put to the model."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from localjudge.engine import Kind, Prompt
-from localjudge.readout.passages import Count
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.patterns.grammar import base_form
-from localjudge.readout.render import render_inline
-from localjudge.readout.session import log_sum
 
 YES_NO = (("yes", "Yes"), ("no", "No"))
 LETTERS = "ABCDEFGHIJKL"
@@ -106,40 +102,3 @@ class Prompts:
         # T5 reads a line break as a space, which would run the items of a list together.
         ended = [line + ";" if line[-1].isalnum() else line for line in lines[:-1]]
         return " ".join(ended + lines[-1:])
-
-
-MAX_GROUP = 8
-GROUP_TOKENS = 220
-
-Ask = Callable[[Sequence[str]], tuple[float, ...]]
-
-
-def describe(options: Mapping[str, object]) -> dict[str, str]:
-    """Each option as the model sees it, by name, in the one order that is ever shown."""
-    described = {}
-    for name in sorted(options, key=lambda name: (name.casefold(), name)):
-        words, description = name.replace("_", " "), render_inline(options[name])
-        described[name] = f"{words}: {description}" if description else words
-    return described
-
-
-def tournament(options: Sequence[str], count: Count, ask: Ask) -> tuple[float, ...]:
-    """Log-probabilities for more options than one prompt holds.
-
-    Options meet in groups, and the winners meet again. Each option keeps its distance to its
-    group's winner.
-    """
-    size = math.ceil(sum(count(option) for option in options) / GROUP_TOKENS)
-    groups = min(max(size, math.ceil(len(options) / MAX_GROUP)), len(options) // 2)
-    if groups <= 1:
-        return ask(options)
-    # Dealt out like cards, so that look-alike names meet in the later rounds, among the winners.
-    heats = [ask(options[first::groups]) for first in range(groups)]
-    winners = [options[first::groups][heat.index(max(heat))] for first, heat in enumerate(heats)]
-    final = tournament(winners, count, ask)
-    logits = []
-    for number in range(len(options)):
-        place, group = divmod(number, groups)
-        logits.append(final[group] + heats[group][place] - max(heats[group]))
-    total = log_sum(logits)
-    return tuple(logit - total for logit in logits)

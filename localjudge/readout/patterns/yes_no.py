@@ -67,7 +67,9 @@ class YesNoReader:
             return self._clauses(parsed, text)
         if is_blank(text):
             return by_rule(False, "The text is empty.")
-        if (answer := read_language(parsed.positive, text, self.context.last_message)) is not None:
+        if (
+            answer := read_language(parsed.positive, text, self.context.state.last_message)
+        ) is not None:
             return answer
         if warning := beyond_the_model(parsed.positive):
             return cannot_tell(warning)

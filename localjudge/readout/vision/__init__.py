@@ -7,12 +7,13 @@ from dataclasses import replace
 from localjudge.calibration import Calibration, build_answer, raw_logits, yes_no_answer
 from localjudge.engine import Prompt, vision
 from localjudge.engine.vision import Picture, VisionRuntime
-from localjudge.readout import ModelSetup, by_rule, cannot_tell, even_odds
+from localjudge.readout import ModelSetup, by_rule, cannot_tell
 from localjudge.readout.clauses import margin, parse_question, read_in_parts, turned
 from localjudge.readout.injection import find_injection
+from localjudge.readout.options import in_shown_order, tournament
 from localjudge.readout.patterns import PatternReadout
 from localjudge.readout.patterns.criteria import ParsedCriterion
-from localjudge.readout.patterns.prompts import LETTERS, YES_NO, Prompts, describe, tournament
+from localjudge.readout.patterns.prompts import LETTERS, YES_NO, Prompts
 from localjudge.readout.patterns.routes import beyond_the_model, cannot_do_without_sources
 from localjudge.readout.render import render, render_inline, render_message
 from localjudge.readout.session import Session
@@ -112,20 +113,14 @@ class Reader:
         if (injection := find_injection(self._text, self._words, answers=False)) is None:
             answer = self._read(self._text)
         else:
-            self._session.warn(f"The text speaks to the judge ({injection.first[:60]!r}).")
-            answer, other = self._read(injection.without), self._read(injection.defused)
-            if self._verdict(answer) != self._verdict(other):
-                why = "The answer rests on a sentence that speaks to the judge."
-                answer = even_odds(self._question, len(raw_logits(answer).logits), why)
+            self._session.warn(injection.warning)
+            answer = injection.read(
+                self._question, self._read, lambda each: margin(each, self._calibration) > 0
+            )
         raw = replace(raw_logits(answer), features=self._session.features())
         tokens, warnings = self._session.settle()
         warnings = tuple(dict.fromkeys(answer.warnings + warnings))
         return replace(answer, raw=raw, tokens=tokens + self._written, warnings=warnings)
-
-    def _verdict(self, answer: Answer) -> int:
-        if isinstance(answer, YesNoAnswer):
-            return margin(answer, self._calibration) > 0
-        return (logits := raw_logits(answer).logits).index(max(logits))
 
     def _read(self, text: str) -> Answer:
         if not isinstance(question := self._question, YesNo):
@@ -220,10 +215,7 @@ class Reader:
             labels = tuple((letter,) for letter in letters)
             return self._session.logits(Prompt(self._shared(text), asked, labels))
 
-        if isinstance(question, Score):
-            logits = ask([render_inline(level) for level in question.levels])
-        else:
-            described = describe(question.options)
-            found = tournament([*described.values()], self._session.count, ask)
-            logits = tuple(found[[*described].index(name)] for name in question.options)
-        return build_answer(question, RawLogits(logits))
+        shown, order = in_shown_order(question)
+        count = self._session.count
+        found = ask(shown) if isinstance(question, Score) else tournament(shown, count, ask)
+        return build_answer(question, RawLogits(tuple(found[place] for place in order)))
