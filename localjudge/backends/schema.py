@@ -28,6 +28,11 @@ _EXAMPLE: dict[str, Any] = {
 }
 
 Content: TypeAlias = str | dict[str, Any] | list[Any]
+# Only described: a question refuses what is blank, with a better message.
+Level = Annotated[
+    Content, Field(json_schema_extra={"minLength": 1, "minItems": 1, "minProperties": 1})
+]
+Name = Annotated[str, Field(json_schema_extra={"minLength": 1})]
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
 
@@ -74,7 +79,7 @@ class ChoiceQuestion(_Closed):
 
     type: Literal["choice"]
     instructions: Content | None = None
-    criteria: dict[str, Content | None] = Field(min_length=2, max_length=MAX_OPTIONS)
+    criteria: dict[Name, Content | None] = Field(min_length=2, max_length=MAX_OPTIONS)
 
 
 class ScoreQuestion(_Closed):
@@ -82,7 +87,9 @@ class ScoreQuestion(_Closed):
 
     type: Literal["score"]
     instructions: Content | None = None
-    criteria: list[Content] = Field(min_length=2, max_length=MAX_LEVELS)
+    criteria: list[Level] = Field(
+        min_length=2, max_length=MAX_LEVELS, json_schema_extra={"uniqueItems": True}
+    )
 
 
 WireQuestion = Annotated[NoulQuestion | ChoiceQuestion | ScoreQuestion, Field(discriminator="type")]
