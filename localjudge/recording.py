@@ -9,8 +9,9 @@ import heapq
 import json
 import math
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, NoReturn, TypeAlias
@@ -48,7 +49,7 @@ from localjudge.values.errors import (
 from localjudge.values.files import check_format, first_problem, locked, replace_text, unique_keys
 from localjudge.values.questions import Question
 from localjudge.values.sharing import Data, Linker, TableReader, TableWriter, Turn
-from localjudge.values.state import Message, State
+from localjudge.values.state import Message, State, make_state
 
 __tracebackhide__ = True
 
@@ -413,13 +414,27 @@ def read_recording(path: Path) -> Recording:
         text = path.read_bytes()
         if b"\n<<<<<<< " in text:
             raise ValueError("It has a merge conflict. Take one side and record again")
-        recording, entries = from_data(json.loads(text, object_pairs_hook=unique_keys))
+        recording, entries = from_data(data := json.loads(text, object_pairs_hook=unique_keys))
         for entry in entries:
             if recording.entries.setdefault(entry.key, entry) != entry:
                 raise ValueError(f"It has two answers to {entry.questions}. Delete both")
+        for entry in _by_speech(entries) if data["version"] == 1 else ():
+            recording.entries.setdefault(entry.key, entry)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise RecordingError(f"Cannot read the recording {path}: {_cause(error)}.") from error
     return recording
+
+
+def _by_speech(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Version 1 filed a message under all its fields. It is now asked for by what it says.
+
+    Not so a message with reasoning, since the recorded answer may rest on that.
+    """
+    for entry in entries:
+        if isinstance(text := entry.input.get("text"), dict | list):
+            with suppress(JudgeError, TypeError, ValueError):  # It can no longer be asked at all.
+                if (said := make_state(text).text) == make_state(text, reasoning=True).text:
+                    yield replace(entry, input=entry.input | {"text": said})
 
 
 def update_recording(path: Path, new: Recording, *, without: Iterable[Key] = ()) -> Recording:

@@ -64,6 +64,21 @@ def test_each_type_of_answer_comes_back_to_the_last_bit(text, path):
     assert replaying(path).ask(text, {"renamed": QUESTIONS["mood"]}, "Q", "S")["renamed"] == "Angry"
 
 
+def test_a_message_that_version_1_recorded_as_data_is_replayed_unless_it_holds_reasoning(path):
+    said = {"role": "assistant", "content": "Hi", "id": "msg_1"}
+    blocks = [{"type": "thinking", "thinking": "Be kind."}, {"type": "text", "text": "Go."}]
+    thought = {"role": "assistant", "content": blocks}
+    answers = [{"question": {"type": "yes_no", "instructions": "is polite"}, "probability": 0.75}]
+    inputs = [{"model": "some.gguf", "text": text, "answers": answers} for text in (said, thought)]
+    head = {"format": "localjudge-recording", "version": 1, "models": {"some.gguf": {"name": "w"}}}
+    path.write_text(json.dumps(head | {"inputs": inputs}))
+    for _ in ("as it was", "rewritten as version 2"):
+        assert replaying(path).probability(said, "is polite") == 0.75
+        with pytest.raises(NotRecordedError):
+            replaying(path).probability(thought, "is polite")
+        update_recording(path, Recording())
+
+
 @pytest.mark.parametrize(
     ("ask", "hint"),
     [
