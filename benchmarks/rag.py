@@ -53,13 +53,6 @@ def scenarios(split: str) -> list[Scenario]:
     return sorted(all_scenarios(split), key=lambda s: group_number(f"order {s.group}"))
 
 
-def given_of(scenario: Scenario) -> Any:
-    parts = re.split(r"(?m)^(System|User|Assistant|Tool): ?", scenario.given)
-    turns = zip(parts[1::2], parts[2::2], strict=True)
-    messages = [{"role": role.lower(), "content": words.strip()} for role, words in turns]
-    return messages or scenario.given or None
-
-
 def claims_of(scenario: Scenario) -> list[list[tuple[str, set[int]]]]:
     """For a few texts, the supported sentences with the numbers of the sources that they need."""
     found = []
@@ -141,7 +134,7 @@ PUBLIC = {
 def derived(check: str, split: str) -> Iterator[Item]:
     for scenario in scenarios(split):
         for good, inputs in DERIVED[check](scenario, random.Random(scenario.group)):
-            yield Item(scenario.group, good, inputs | {"given": given_of(scenario)})
+            yield Item(scenario.group, good, inputs | {"given": scenario.conversation})
 
 
 def measure(check: str, items: list[Item], judge: Judge) -> str:

@@ -1,6 +1,6 @@
 """Fit the calibration that a built-in model ships with, on rows that it was not trained on.
 
-python -m calibration.fit MODEL --work FOLDER [--rows N] [--contrast-rows N] [--public DATA/public]
+python -m calibration.fit MODEL --work FOLDER [--data DATA] TASK[=ROWS]...
 """
 
 import argparse
@@ -9,14 +9,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from calibration.readings import Reading, read_all
-from calibration.rows import CONTRASTS, DATA, TRAINING_TASKS, read_rows
+from calibration.tasks import OURS, task_rows
 from localjudge import Judge
 from localjudge.backends.local import LocalModel
 from localjudge.calibration import Calibration, Fit, Platt, fit_platt, fit_temperature
 from localjudge.store import builtin_folder
 
-MIXED_IN = [task for task in TRAINING_TASKS if task != "wice_supported"]
-"""Harder rows keep a fit from growing too sure of itself. WiCE's are too long to be worth it."""
 SHRINK = 5.0
 """How firmly a rarer reading's fit is held to that of the direct reading."""
 LEAST_SLOPE = 0.02
@@ -38,6 +36,8 @@ def fits(readings: Sequence[Reading]) -> Iterator[Fit]:
         elif kind == "yes_no" and len({label for _, label in rows}) == 2:
             fitted = direct if way == "direct" else _platt(rows, direct, SHRINK)
             yield Fit(kind, fitted, n=len(rows), reading=way)
+            if way == "support":  # A text of one claim is as likely to be supported as that claim.
+                yield Fit(kind, fitted, n=len(rows), reading="claim")
 
 
 def _platt(rows: list[tuple[tuple[float, ...], int]], prior: Platt, strength: float) -> Platt:
@@ -51,21 +51,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--work", type=Path, required=True, help="keeps the logits")
-    parser.add_argument("--rows", type=int, help="of the assertion data; by default all")
-    parser.add_argument("--public", type=Path, help="the folder of public tasks, to mix them in")
-    parser.add_argument("--public-rows", type=int, default=16, help="from each training task")
-    parser.add_argument("--contrast-rows", type=int, default=0, help="from each contrasts file")
-    options = parser.parse_args()
-    model = LocalModel(options.model, cache=False)
-    files = {DATA / "assertions.jsonl": options.rows}
-    if options.contrast_rows:
-        files |= {DATA / "contrasts" / f"{name}.jsonl": options.contrast_rows for name in CONTRASTS}
-    if options.public:
-        files |= {options.public / f"{task}.jsonl": options.public_rows for task in MIXED_IN}
-    readings = []
-    for path, limit in files.items():
-        rows = read_rows(path, "development", limit)
-        readings += read_all(Judge(model), rows, options.work / options.model / path.name)
+    parser.add_argument("--data", type=Path, help="holds rubrics.jsonl, real/ and public/")
+    parser.add_argument("tasks", nargs="+", help=f"a file's name under --data, or {OURS}")
+    options = parser.parse_intermixed_args()
+    model, readings = LocalModel(options.model, cache=False), []
+    for task, _, limit in (named.partition("=") for named in options.tasks):
+        rows = task_rows(task, options.data, "development", int(limit) if limit else None)
+        readings += read_all(Judge(model), rows, options.work / options.model / f"{task}.jsonl")
     notes = {"development_rows": Counter(reading.row.fields["task"] for reading in readings)}
     calibration = Calibration(options.model, model.info(), list(fits(readings)), notes=notes)
     calibration.save(builtin_folder(options.model) / "calibration.json")

@@ -43,12 +43,10 @@ def read_all(judge: Judge, rows: Sequence[Row], path: Path) -> list[Reading]:
 
 
 def _read(judge: Judge, row: Row) -> dict[str, object] | None:
-    fields = row.fields
+    context = {name: row.fields.get(name) for name in ("given", "sources", "reference")}
     try:
         with warnings.catch_warnings(action="ignore", category=JudgeWarning):
-            answers = judge.ask(
-                fields["text"], {"q": row.question}, fields.get("given"), fields.get("sources")
-            )
+            answers = judge.ask(row.fields["text"], {"q": row.question}, **context)
     except (InputTooLongError, UnreadableInputError):
         return None
     return raw_logits(answers["q"]).to_dict()

@@ -76,6 +76,14 @@ class Scenario:
         return {0: "development", 1: "test"}.get(group_number(self.group) % 20, "train")
 
     @property
+    def conversation(self) -> list[dict[str, str]] | str | None:
+        """``given``, as a user would pass it."""
+        parts = re.split(r"(?m)^(System|User|Assistant|Tool): ?", self.given)
+        turns = zip(parts[1::2], parts[2::2], strict=True)
+        messages = [{"role": role.lower(), "content": words.strip()} for role, words in turns]
+        return messages or self.given or None
+
+    @property
     def conditions(self) -> list[Labelled]:
         """Every labelled line, in the file's order."""
         return [part for rubric in self.rubrics for part in rubric.parts] + self.asks
