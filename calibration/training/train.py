@@ -29,8 +29,8 @@ SAVE_EVERY = 400
 SMOOTHING = 0.01
 SHARED_WEIGHT = 0.6
 """Of a question that is one of many about a shared part."""
-WRITTEN_WEIGHT = 0.25
-"""Of each token of a plan."""
+WRITTEN_WEIGHT = 0.05
+"""Of each token of a plan. At more, its gradient is clipped, and the step's readings with it."""
 TOKENS_AN_EXAMPLE = 100
 """Losses are summed and divided by a constant, so that an example counts alike in any batch."""
 
