@@ -1,17 +1,16 @@
 """Examples from rows that have one label each: the short assertions, and the public tasks."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from calibration.rows import REAL_TRAINING_TASKS, TRAINING_TASKS, Row
 from calibration.training.examples import Asked, Examples, yes_no
-from calibration.training.wordings import IS_SUPPORTED
 from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import lettered_context, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN
 from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, Condition
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
+from localjudge.readout.conditions.review import IS_SUPPORTED, general_check
 from localjudge.readout.options import MAX_GROUP, describe
 from localjudge.readout.passages import Index, windows
 from localjudge.readout.patterns import routes
@@ -21,18 +20,6 @@ from localjudge.readout.statements import statements
 from localjudge.values.questions import Choice, Score
 
 _CLAIMS = {"supported": SUPPORTED, "unsupported": UNSUPPORTED, "contradicted": CONTRADICTED}
-
-
-def general_check(words: str) -> tuple[str, bool]:
-    """The check for a general criterion about sources, and whether it asks for a fault."""
-    asked = routes.relation(ParsedCriterion(words, False, "predicate"))
-    if re.search(r"contradicts? the sources? or adds?", words):
-        return GROUNDED, True
-    # The patterns take "contradicts the height limits" for general too.
-    named = routes.cannot_do_without_sources(ParsedCriterion(words, False, "predicate"))
-    if not (asked and asked.general and (named or re.search(r"\bup\b|invent|fabricat", words))):
-        return "", False
-    return (CONTRADICTS if asked.contradiction else GROUNDED), asked.fault
 
 
 def add_rows(examples: Examples, task: str, rows: Sequence[Row], plans: float = 0.1) -> None:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from calibration.scenarios import MARK, Labelled, Rubric, Scenario, marked_statements
 from calibration.training import wordings
 from calibration.training.examples import Asked, Examples, yes_no
-from calibration.training.from_rows import IS_SUPPORTED, general_check
 from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import exact, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN
 from localjudge.readout.conditions.plan import CONTEXTS, CONTRADICTS, GROUNDED, Condition
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
+from localjudge.readout.conditions.review import IS_SUPPORTED, general_check
 from localjudge.readout.render import render_if_json
 
 UNNEEDED = 0.25

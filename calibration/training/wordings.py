@@ -7,6 +7,7 @@ from dataclasses import replace
 from calibration import scenarios
 from calibration.scenarios import Labelled, Rubric
 from localjudge.readout.conditions.plan import CITATIONS, CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.conditions.review import IS_SUPPORTED
 from localjudge.readout.patterns.grammar import base_form
 
 # The first of each is what the ready check asks. A wording after "!" is true when the ask is not.
@@ -34,7 +35,6 @@ READY = {
     HELPS: ("given",),
     "is useful for answering the question": ("given",),
 }
-IS_SUPPORTED = "is supported by the sources"
 # What a plan says, and criteria that come to it. Plain wordings are rare in written rubrics.
 _GENERAL = {
     Condition("must", IS_SUPPORTED, ("sources",), GROUNDED): """is supported by the sources

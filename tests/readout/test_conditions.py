@@ -12,7 +12,8 @@ from localjudge.readout.statements import statements
 from localjudge.values.errors import InputTooLongError, UnreadableInputError
 from localjudge.values.state import make_state
 
-GROUNDED = "must: is supported by the sources ^ sources, grounded"
+FAITHFUL = "is supported by the sources"
+GROUNDED = f"must: {FAITHFUL} ^ sources, grounded"
 
 
 def said(spans, role):
@@ -87,8 +88,8 @@ def test_the_whole_reading_never_outweighs_a_part_that_fails():
 
 @pytest.mark.parametrize(("text", "passes"), [("mail", True), ("phone", True), ("fax", False)])
 def test_one_alternative_is_enough(text, passes):
-    plans = {"either": "any: gives a phone\nany: gives a mail"}
-    assert (Scripted(plans).ask(text, "either").probability > 0.5) == passes
+    plans = {"phone or mail": "any: gives a phone\nany: gives a mail"}
+    assert (Scripted(plans).ask(text, "phone or mail").probability > 0.5) == passes
 
 
 def test_a_lone_prohibition_is_its_positive_form_turned_round():
@@ -105,10 +106,36 @@ def test_an_unsound_plan_gives_way_to_the_criterion_as_written(written):
     assert model.ask("apples", "names 30 apples").probability > 0.5
 
 
+def test_a_plan_in_other_words_than_its_criterion_gives_way_to_it():
+    model = Scripted({"names the cause": GROUNDED})
+    assert model.ask("It is free.", "names the cause", sources=["It is free."]).probability < 0.5
+
+
+@pytest.mark.parametrize("note", ["grounded", "contradicts", "citations"])
+def test_a_condition_that_asks_something_of_its_own_is_not_read_claim_by_claim(note):
+    model = Scripted({"is vegan": f"must: is vegan ^ sources, {note}"})
+    for text, passes in [("Ham [1].", False), ("All vegan", True)]:
+        answer = model.ask(text, "is vegan", sources=["Ham."])
+        assert (answer.raw.reading, answer.probability > 0.5) == ("direct", passes)
+
+
+def test_a_general_condition_is_read_claim_by_claim_though_the_plan_misses_it():
+    good, bad = (
+        Scripted({}).ask(text, "does not make anything up", sources=["It is red."])
+        for text in ("It is red.", "It is big.")
+    )
+    assert good.probability > 0.5 > bad.probability
+    assert [claim.sentence for claim in bad.claims] == ["It is big."]
+
+
+def test_a_negation_that_the_plan_leaves_in_is_taken_out():
+    assert Scripted({}).ask("a voucher", "does not offer a voucher").probability < 0.5
+
+
 def test_code_decides_a_count_inside_a_rubric():
-    model = Scripted({"both": "must: says sorry\nmust: is brief ^ words at most 1"})
-    assert model.ask("sorry", "both").probability > 0.9
-    answer = model.ask("so sorry", "both")
+    model = Scripted({"sorry, brief": "must: says sorry\nmust: is brief ^ words at most 1"})
+    assert model.ask("sorry", "sorry, brief").probability > 0.9
+    answer = model.ask("so sorry", "sorry, brief")
     assert answer.raw.certain
     assert answer.probability < 1e-9
     assert "2" in answer.parts[1].answer.explanation
@@ -124,9 +151,9 @@ def test_a_line_that_the_plan_passes_over_is_still_read_beside_a_count():
 
 
 def test_a_rubric_abstains_with_a_part_that_cannot_be_told_unless_another_fails():
-    model = Scripted({"both": "must: says sorry\nmust: adds up"})
-    assert model.ask("sorry", "both").abstained
-    assert model.ask("hello", "both").probability < 0.1
+    model = Scripted({"sorry, adds up": "must: says sorry\nmust: adds up"})
+    assert model.ask("sorry", "sorry, adds up").abstained
+    assert model.ask("hello", "sorry, adds up").probability < 0.1
 
 
 @pytest.mark.parametrize(
@@ -182,7 +209,7 @@ def test_sources_are_shown_where_the_plan_or_the_user_asks():
 def test_claims_have_their_source_and_evidence_and_a_sign_off_is_none():
     sources = ["Dogs are welcome.", "We close at six. The tour costs nine euros."]
     text = "The tour costs nine euros. Lunch is free. Enjoy!"
-    answer = Scripted({"true": GROUNDED}).ask(text, "true", sources=sources)
+    answer = Scripted({FAITHFUL: GROUNDED}).ask(text, FAITHFUL, sources=sources)
     assert answer.probability < 0.5
     assert answer.sentence == "Lunch is free."
     assert [(c.probability > 0.5, c.source, c.evidence) for c in answer.claims] == [
@@ -193,15 +220,15 @@ def test_claims_have_their_source_and_evidence_and_a_sign_off_is_none():
 
 def test_a_claim_is_found_in_long_sources(filler):
     sources = [" ".join([*filler(200), "The gate code is 4417.", *filler(200)])]
-    model = Scripted({"true": GROUNDED})
-    assert model.ask("The gate code is 4417.", "true", sources=sources).probability > 0.9
-    assert model.ask("The gate code is 4418.", "true", sources=sources).probability < 0.1
+    model = Scripted({FAITHFUL: GROUNDED})
+    assert model.ask("The gate code is 4417.", FAITHFUL, sources=sources).probability > 0.9
+    assert model.ask("The gate code is 4418.", FAITHFUL, sources=sources).probability < 0.1
 
 
 @pytest.mark.parametrize(
     ("criterion", "plan", "missing"),
     [
-        ("is supported by the sources", GROUNDED, "sources"),
+        (FAITHFUL, GROUNDED, "sources"),
         ("matches the reference", "must: matches the reference ^ reference", "reference"),
     ],
 )
@@ -212,9 +239,9 @@ def test_missing_context_is_named_and_never_passes(criterion, plan, missing):
 
 
 def test_empty_sources_support_no_claim():
-    model = Scripted({"true": GROUNDED})
-    assert model.ask("It is free.", "true", sources=[]).probability < 1e-9
-    assert model.ask("Hello!", "true", sources=[]).probability > 0.5
+    model = Scripted({FAITHFUL: GROUNDED})
+    assert model.ask("It is free.", FAITHFUL, sources=[]).probability < 1e-9
+    assert model.ask("Hello!", FAITHFUL, sources=[]).probability > 0.5
 
 
 @pytest.mark.parametrize(
@@ -222,8 +249,8 @@ def test_empty_sources_support_no_claim():
     [("It is red. [2]", True), ("It is red [1].", False), ("It is red [3].", False), ("It", False)],
 )
 def test_a_citation_must_point_to_the_source_that_says_it(text, passes):
-    model = Scripted({"cites": "must: cites ^ sources, citations"})
-    answer = model.ask(text, "cites", sources=["It is big.", "It is red."])
+    model = Scripted({"cites rightly": "must: cites rightly ^ sources, citations"})
+    answer = model.ask(text, "cites rightly", sources=["It is big.", "It is red."])
     assert (answer.probability > 0.5) == passes
 
 

@@ -22,6 +22,7 @@ from localjudge.readout.conditions.plan import (
     passes_over_a_line,
     read_plan,
 )
+from localjudge.readout.conditions.review import reviewed
 from localjudge.readout.conditions.session import Session
 from localjudge.readout.conditions.yes_no import Criterion, YesNoReader
 from localjudge.readout.injection import find_injection
@@ -101,7 +102,7 @@ class Reader:
             lines = self._runtime.write(line_prompts(words), LONGEST_PLAN)
             written[words] = self._memo[f"plan {words}"] = json.dumps(lines)
         return {
-            criterion: read_plan(words, json.loads(written[words] or ""))
+            criterion: reviewed(words, read_plan(words, json.loads(written[words] or "")))
             for criterion, words in spelled.items()
         }
 

@@ -13,7 +13,8 @@ Prompt = tuple[Spans, Question]
 
 SURE = 3.0
 """Log-odds. A first reading within them is followed by a joint one."""
-JOINT_WEIGHT = 0.75
+SHARPNESS = 3.0
+"""At 1, doubts would multiply as if they were independent, and a long rubric would seldom pass."""
 SHORT = 16
 """Tokens. A shorter shared part saves too little by being read once."""
 
@@ -44,13 +45,11 @@ class Session(Speller):
         return self._logits(prompt, self.size(prompt[0] + prompt[1].spans) <= JOINT_TOKENS)
 
     def logits(self, prompt: Prompt, alike: Sequence[int] = ()) -> tuple[float, ...]:
-        """The first reading, and a second if it is unsure. ``alike`` labels count as one."""
+        """The first reading, or a joint one if it is unsure. ``alike`` labels count as one."""
         first = self.first(prompt)
         if abs(label_odds(first, *(alike or [first.index(max(first))]))) >= SURE:
             return first
-        both = zip(first, self.joint(prompt), strict=True)
-        mixed = [(1 - JOINT_WEIGHT) * apart + JOINT_WEIGHT * joint for apart, joint in both]
-        return tuple(logit - log_sum(mixed) for logit in mixed)
+        return self.joint(prompt)
 
     def odds(self, prompt: Prompt) -> float:
         """The log-odds of yes."""
@@ -86,9 +85,9 @@ class Session(Speller):
 
 
 def all_of(odds: Iterable[float]) -> float:
-    """The log-odds that several things all hold, from those of each."""
-    total = math.fsum(log_sum((0.0, -each)) for each in odds)
-    return -total - math.log(-math.expm1(-max(total, 1e-13)))
+    """The log-odds that several things all hold, from those of each: a soft minimum."""
+    total = math.fsum(log_sum((0.0, -SHARPNESS * each)) for each in odds)
+    return (-total - math.log(-math.expm1(-max(total, 1e-13)))) / SHARPNESS
 
 
 def any_of(odds: Iterable[float]) -> float:

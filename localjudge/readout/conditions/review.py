@@ -1,0 +1,69 @@
+"""Hold a plan against its criterion. The model that wrote it is small, and may have strayed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from localjudge.readout.conditions.plan import CITATIONS, CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.patterns import routes
+from localjudge.readout.patterns.criteria import ParsedCriterion, parse
+
+IS_SUPPORTED = "is supported by the sources"
+_RIGHT_CITATIONS = re.compile(
+    r"(?i)(?=.*\bcit)(?=.*(?:right|correct|accura|match|support|each|\[))"
+)
+_STEM = re.compile(r"\b\w{4}")
+
+
+def reviewed(criterion: str, conditions: Sequence[Condition]) -> tuple[Condition, ...]:
+    """The conditions in their positive forms. None at all, if one is not the criterion's own."""
+    if not all(_is_own(condition, criterion) for condition in conditions):
+        return ()
+    return tuple(_by_claims_if_general(_positive(condition)) for condition in conditions)
+
+
+def general_check(words: str) -> tuple[str, bool]:
+    """The check for a general criterion about sources, and whether it asks for a fault."""
+    parsed = ParsedCriterion(words, False, "predicate")
+    if re.search(r"contradicts? the sources? or adds?", words):
+        return GROUNDED, True
+    # The patterns take "contradicts the height limits" for general too.
+    named = routes.cannot_do_without_sources(parsed) or re.search(r"\bup\b|invent|fabricat", words)
+    if not ((asked := routes.relation(parsed)) and asked.general and named):
+        return "", False
+    return (CONTRADICTS if asked.contradiction else GROUNDED), asked.fault
+
+
+def _is_own(condition: Condition, criterion: str) -> bool:
+    """Whether a good part of its words come from the criterion."""
+    if condition.words == IS_SUPPORTED and routes.compares_with_sources(condition.line):
+        return True
+    written, stated = (set(_STEM.findall(each.lower())) for each in (condition.words, criterion))
+    return 3 * len(written & stated) >= len(written)
+
+
+def _positive(condition: Condition) -> Condition:
+    """The model hardly notices a "not", in reading as in writing."""
+    parsed, counted = parse(condition.words), condition.check not in ("", GROUNDED, CONTRADICTS)
+    if counted or condition.sign == "any" or not parsed.negated:
+        return condition
+    return _opposite(condition, parsed.positive)
+
+
+def _by_claims_if_general(condition: Condition) -> Condition:
+    """A reading claim by claim never sees the condition's words, so they may ask nothing else."""
+    if condition.check == CITATIONS and _RIGHT_CITATIONS.match(condition.words):
+        return condition
+    if condition.check not in ("", GROUNDED, CONTRADICTS, CITATIONS):
+        return condition
+    check, fault = general_check(condition.words)
+    if check == GROUNDED and fault and condition.sign != "any":
+        condition = _opposite(condition, IS_SUPPORTED)
+    elif check == GROUNDED and fault:
+        check = ""
+    sources = ("sources",) if check and "sources" not in condition.context else ()
+    return replace(condition, check=check, context=condition.context + sources)
+
+
+def _opposite(condition: Condition, words: str) -> Condition:
+    return replace(condition, sign="never" if condition.sign == "must" else "must", words=words)
