@@ -262,7 +262,7 @@ class _Graph:
         for key, value in (place | {"length": values.nbytes}).items():
             tensor.external_data.add(key=key, value=str(value))
         self._tensors.append(tensor)
-        return tensor.name
+        return str(tensor.name)
 
     def _finish(self, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
         ends = (
