@@ -105,7 +105,8 @@ def embedded_image(payload: object, what: str) -> Image:
     _check_size((len(payload) - start) * 3 // 4, what)
     try:
         letters = "".join(payload[start:].split()).rstrip("=")
-        data = base64.b64decode(letters + "=" * (-len(letters) % 4), b"-_", validate=True)
+        standard = letters.replace("-", "+").replace("_", "/")
+        data = base64.b64decode(standard + "=" * (-len(standard) % 4), validate=True)
     except ValueError:
         raise UnreadableImageError(
             f"Cannot read {what}: it is not base64. Pass its bytes or a base64 data: URL."
