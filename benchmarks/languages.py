@@ -3,8 +3,8 @@
     python -m benchmarks.languages WORK [--fit] [--rows FILE]
 
 WORK keeps the answers, so a stopped run goes on where it was. ``--fit`` first writes the model's
-calibration from the development groups and the built-in labels. ``--rows`` adds a file of labels
-for testing, such as rubrics or replies with code, in sets by "form" or "task".
+calibration from the development groups and some built-in labels. ``--rows`` adds a file of
+labels for testing, such as rubrics or replies with code, in sets by "form" or "task".
 """
 
 import argparse
@@ -21,6 +21,8 @@ from localjudge.labels import BUILTIN
 from localjudge.store import DEFAULT_MODEL
 
 MODEL = "smollm3-3b"
+ENGLISH_STEP = 4
+"""One in so many of the built-in labels joins the fit, so that they do not outweigh the rest."""
 DATA = Path(__file__).parent.parent / "calibration" / "data" / "languages.txt"
 
 
@@ -54,7 +56,8 @@ def main():
     options = parser.parse_args()
     rows = list(language_rows())
     if options.fit:
-        development = [row for row in rows if row["split"] == "development"] + _read(BUILTIN)
+        development = [row for row in rows if row["split"] == "development"]
+        development += _read(BUILTIN)[::ENGLISH_STEP]
         fit(options.model, judged(options.model, development, options.work))
     mixed = [row for row in rows if row["split"] == "test"]
     rows = mixed + [row for path in options.rows for row in _read(path)]
