@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-# ONNX Runtime has no wheel for these.
-collect_ignore = ["engine/test_onnx_t5.py"] if sys.version_info >= (3, 15) else []
+# ONNX Runtime has no wheel for the newest Python.
+NEED_ONNX = ["engine/test_onnx_t5.py", "readout/test_localjudge_2.py"]
+collect_ignore = NEED_ONNX if sys.version_info >= (3, 15) else []
 
 
 def pytest_configure(config):
