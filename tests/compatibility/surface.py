@@ -228,7 +228,8 @@ def _routes():
 
 
 if __name__ == "__main__":
-    lines = surface()
-    if lost := broken(PINNED.read_text(encoding="utf-8").splitlines(), lines):
+    promised, lines = PINNED.read_text(encoding="utf-8").splitlines(), surface()
+    if lost := broken(promised, lines):
         raise SystemExit("\n".join(["These promises are broken:", *lost]))
-    PINNED.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    # A signature that has grown keeps its earlier line too.
+    PINNED.write_text("\n".join(dict.fromkeys(promised + lines)) + "\n", encoding="utf-8")
