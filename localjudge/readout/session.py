@@ -46,7 +46,7 @@ class Speller:
         if spelled.refusal:
             raise UnreadableInputError(
                 f"The model cannot read {what}: {spelled.refusal}. Translate it, or set "
-                "fallback_model to a model that reads it. smollm3-3b reads Japanese and Chinese."
+                "fallback_model to a multilingual model: smollm3-3b reads Japanese and Chinese."
             )
         if (tokens := self.count(spelled.text)) > MAX_TOKENS:
             raise InputTooLongError(
