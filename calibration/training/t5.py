@@ -264,7 +264,7 @@ class T5(nn.Module):
         heads = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
         if bias.is_cuda and bias.shape[-1] % 8 == 0:
             mixed = functional.scaled_dot_product_attention(*heads, attn_mask=bias, scale=1.0)
-        else:  # There is no fast kernel for its backward pass.
+        else:  # A CPU has no fast backward kernel, and that of a GPU wants aligned rows.
             query, key, value = heads
             mixed = (query @ key.mT + bias).softmax(-1) @ value
         return mixed.transpose(1, 2).flatten(2)
