@@ -81,10 +81,8 @@ def relevant(scenario: Scenario, chance: random.Random) -> Labelled:
 
 def faithful(scenario: Scenario, chance: random.Random) -> Labelled:
     for text in scenario.texts:
-        marked = marked_statements(text)
-        if marked and not any(each.sentence in scenario.doubted for each, _ in marked):
-            good = all(mark[0] not in "nx" for _, mark in marked)
-            yield good, {"text": MARK.sub("", text), "sources": scenario.sources}
+        if (label := scenario.supported(text)) != "?":
+            yield label == "y", {"text": MARK.sub("", text), "sources": scenario.sources}
 
 
 def cites_sources(scenario: Scenario, chance: random.Random) -> Labelled:

@@ -83,6 +83,13 @@ class Scenario:
         messages = [{"role": role.lower(), "content": words.strip()} for role, words in turns]
         return messages or self.given or None
 
+    def supported(self, text: str) -> str:
+        """Whether the sources support every claim of one of its texts: "y", "n" or "?"."""
+        marked = marked_statements(text)
+        if not marked or any(each.sentence in self.doubted for each, _ in marked):
+            return "?"
+        return "n" if any(mark[0] in "nx" for _, mark in marked) else "y"
+
     @property
     def conditions(self) -> list[Labelled]:
         """Every labelled line, in the file's order."""

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from calibration.rows import CONTRASTS, DATA, Row, find, group_number, read_rows
-from calibration.scenarios import MARK, Scenario, all_scenarios, marked_statements
+from calibration.scenarios import MARK, Scenario, all_scenarios
+from localjudge.readout.conditions.review import IS_SUPPORTED
 
 FILES = {
     "assertions": DATA / "assertions.jsonl",
@@ -18,13 +19,7 @@ def _rubrics(scenario: Scenario) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _grounding(scenario: Scenario) -> Iterator[tuple[str, str, list[str]]]:
-    def label(text: str) -> str:
-        marked = marked_statements(text)
-        if not marked or any(each.sentence in scenario.doubted for each, _ in marked):
-            return "?"
-        return "n" if any(mark[0] in "nx" for _, mark in marked) else "y"
-
-    yield "is supported by the sources", "grounding", [*map(label, scenario.texts)]
+    yield IS_SUPPORTED, "grounding", [*map(scenario.supported, scenario.texts)]
 
 
 DERIVED = {"scenario-rubrics": _rubrics, "scenario-grounding": _grounding}

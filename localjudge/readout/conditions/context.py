@@ -22,18 +22,20 @@ class Context:
     """The context of one state, in the model's characters."""
 
     def __init__(self, state: State, session: Session) -> None:
-        self.state, self._session, self._turns = state, session, state.turns
+        self.state, self._session = state, session
         self.index = cache(self._index)
 
     def has(self, name: str) -> bool:
         """Whether there is a context of this name. An empty list of sources is one."""
-        return bool(self._turns) if name == "given" else getattr(self.state, name) is not None
+        return bool(self.state.turns) if name == "given" else getattr(self.state, name) is not None
 
     def documents(self, name: str) -> list[str]:
         """The turns, the sources or the reference, as they are shown."""
         state = self.state
         if name == "given":
-            return self.checked([render_message(turn) for turn in self._turns], "the conversation")
+            return self.checked(
+                [render_message(turn) for turn in self.state.turns], "the conversation"
+            )
         if name == "sources":
             return self.checked(prompts.show_sources(state.sources or ()), "the sources")
         # Before there was a reference, users passed it as the source.
@@ -75,7 +77,7 @@ class Context:
         return "\n".join(b for a, b in zip(["", *lines], lines, strict=False) if a != b)
 
     def _is_short_and_readable(self) -> bool:
-        whole = "\n".join(map(render_message, self._turns))
+        whole = "\n".join(map(render_message, self.state.turns))
         short = len(whole) < 16 * SHORT_GIVEN and self._session.count(whole) <= SHORT_GIVEN
         return short and self._session.can_spell(whole)
 

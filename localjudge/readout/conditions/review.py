@@ -4,7 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from localjudge.readout.conditions.plan import CITATIONS, CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.conditions.plan import (
+    BY_CLAIMS,
+    CITATIONS,
+    CONTRADICTS,
+    GROUNDED,
+    Condition,
+)
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
 
@@ -54,7 +60,7 @@ def _by_claims_if_general(condition: Condition) -> Condition:
     """A reading claim by claim never sees the condition's words, so they may ask nothing else."""
     if condition.check == CITATIONS and _RIGHT_CITATIONS.match(condition.words):
         return condition
-    if condition.check not in ("", GROUNDED, CONTRADICTS, CITATIONS):
+    if condition.check and condition.check not in BY_CLAIMS:
         return condition
     check, fault = general_check(condition.words)
     if check == GROUNDED and fault and condition.sign != "any":
