@@ -41,7 +41,6 @@ class Float32:
         self._t5 = T5(files.checkpoint(model), "cpu", torch.float32).eval()
         self._t5.load_arrays(dict(np.load(files.adapter(model))))
         self._t5.merge()
-        self._head = self._t5.tables["lm_head"]()
 
     def encode(self, tokens: Tokens) -> Tokens:
         return tokens
@@ -71,7 +70,7 @@ class Float32:
         batch = Packs([pack], segments, []).pad([pack])
         with torch.no_grad():
             (hidden,) = self._t5({name: torch.from_numpy(own) for name, own in batch.items()})
-            return (hidden @ self._head.T).numpy(), hidden.numpy()
+            return self._t5.tables["lm_head"].logits(hidden).numpy(), hidden.numpy()
 
 
 def _scored(model: str, levels: int | None, rows: list[Row], kept: Path) -> list[Scored] | None:

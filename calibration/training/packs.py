@@ -9,24 +9,31 @@ from pathlib import Path
 
 import numpy as np
 
+from calibration.rows import REAL_TRAINING_TASKS
+
 Term = tuple[int, int, int]
 """A question's segment, and two bit masks over the labels: those on offer, and the right ones."""
 
 SHARES = {
-    "plan": 6,
-    "checked plan": 3.5,
-    "short plan": 0.7,
-    "contrast": 34,
-    "no contrast": 2,
-    "whole": 4,
-    "shared": 11,
-    "joint claims": 7,
-    "shared claims": 10,
-    "public": 7,
-    "short": 3,
-    "options": 1.5,
+    "plan": 7,
+    "checked plan": 2.5,
+    "short plan": 0.4,
+    "contrast": 33,
+    "no contrast": 1,
+    "whole": 2,
+    "shared": 10,
+    "joint claims": 13,
+    "shared claims": 13,
+    "public": 3,
+    "real": 9,
+    "short": 3.5,
+    "options": 2,
 }
 """Of a sample's tokens. Two texts that differ in the deciding detail teach most for a token."""
+_CHEAP = {"shared": 35, "shared claims": 40, "public": 150, "real": 330}
+"""Tokens for a label. What costs more is sampled less often."""
+_SOUND = 0b1001
+"""The labels "yes" and "none"."""
 _SORTED_TOGETHER = 120
 """Packs are sorted by length within this many batches of the shuffled data."""
 
@@ -91,11 +98,34 @@ class Packs:
         chosen: list[Pack] = []
         for unit in units:
             if left[kind := _kind(unit)] > 0:
-                # A joint unit begins with a yes and ends with a no.
-                pair = [unit[0], unit[-1]] if unit[0].joint else chance.sample(unit, len(unit))
-                chosen += (pair := pair[: min(2, len(unit))])
-                left[kind] -= sum(map(self.length, pair))
+                few = self._few(unit, kind, chance)
+                labels = sum(len(pack.terms) for pack in few)
+                if (cost := sum(map(self.length, few))) * chance.random() < _CHEAP.get(
+                    kind, 250
+                ) * labels:
+                    chosen += few
+                    left[kind] -= cost
         return Packs(chosen, self.segments, self.labels)
+
+    def _few(self, unit: list[Pack], kind: str, chance: random.Random) -> list[Pack]:
+        """The packs of a unit that differ most in their label, and least otherwise."""
+        if not unit[0].joint or len(unit) == 1:
+            return chance.sample(unit, min(2, len(unit)))
+        claims = "claims" in unit[0].task and kind != "whole"
+        sides = [[p for p in unit if bool(p.terms[0][2] & _SOUND) == s] for s in (False, True)]
+        if not all(sides):
+            return chance.sample(unit, 1 if claims else 2)
+        fault = chance.choice(sides[0])
+        twin = max(sides[1], key=lambda pack: self._likeness(pack, fault))
+        others = [pack for pack in sides[1] if pack is not twin and claims]
+        return [fault, twin, *chance.sample(others, min(1, len(others)))]
+
+    def _likeness(self, *pair: Pack) -> float:
+        one, other = (
+            {int(n) for at in (pack.shared, pack.terms[0][0]) for n in self.segments[at][0]}
+            for pack in pair
+        )
+        return len(one & other) / len(one | other)
 
     def batches(self, tokens: int, chance: random.Random) -> Iterator[list[Pack]]:
         """One pass in shuffled batches of about this many tokens."""
@@ -161,7 +191,7 @@ def _kind(unit: Sequence[Pack]) -> str:
     if task.startswith("short"):
         return "options" if "options" in task else "short"
     if not task.startswith(("scenario", "generated")):
-        return "public"
+        return "real" if task.startswith(REAL_TRAINING_TASKS) else "public"
     if "claims" in task and "whole" not in task:
         return "joint claims" if pack.joint else "shared claims"
     if not pack.joint:

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from calibration.training.integers import Packed, Product
 from localjudge.engine.onnx_t5 import tokens
 
 RANKS = {"encoder": 32, "decoder": 12}
@@ -67,11 +68,18 @@ class Adapted(nn.Module):
         self.a = nn.Parameter(self.base.new_empty(layers, parts, rank, columns).normal_())
         self.a.data /= columns**0.5
         self.b = nn.Parameter(self.base.new_zeros(layers, parts, rows, rank))
+        self.packed: list[tuple[Packed, Packed]] = []
+
+    def pack(self) -> None:
+        """From now on, multiply with the base's weights in 8 bits, and leave the adapter apart."""
+        self.packed = [(Packed(each), Packed(each.T)) for each in self.base.flatten(1, 2)]
 
     def merge(self, dtype: torch.dtype) -> None:
         """Make the weights for the next step, and factors that collect its gradients."""
         a, b = self.a.detach(), (self.scale * self.b).detach()
         self.factors = [[own.to(dtype).requires_grad_() for own in factor] for factor in (a, b)]
+        if self.packed:
+            return
         with torch.no_grad():
             layers = zip(self.base, *self.factors, strict=True)
             self.merged = [
@@ -81,7 +89,10 @@ class Adapted(nn.Module):
 
     def forward(self, x: Tensor, layer: int) -> Tensor:
         """One layer's product."""
-        return _Merged.apply(x, self.merged[layer], *(each[layer] for each in self.factors))
+        a, b = (each[layer] for each in self.factors)
+        if self.packed:
+            return Product.apply(x.flatten(0, 1), self.packed[layer], a, b).view(*x.shape[:2], -1)
+        return _Merged.apply(x, self.merged[layer], a, b)
 
     def weights(self, layer: int) -> Tensor:
         """One layer's merged matrices, through which gradients reach the factors."""
@@ -91,7 +102,10 @@ class Adapted(nn.Module):
 
     def pass_back(self) -> None:
         """Give the parameters the step's gradients."""
-        a, b = (torch.stack([own.grad for own in each]).float() for each in self.factors)
+        a, b = (
+            torch.stack([torch.zeros_like(f) if f.grad is None else f.grad for f in each]).float()
+            for each in self.factors
+        )
         self.a.grad, self.b.grad = a, self.scale * b
 
     @torch.no_grad()
@@ -135,9 +149,15 @@ class NewRows(nn.Module):
         self.scale = ROW_GAIN * float(table[: tokens.FIRST_SPARE].std())
         self.values = nn.Parameter(start / self.scale)
 
-    def forward(self) -> Tensor:
-        """The whole table."""
-        return self.table.index_copy(0, self.rows, self.values * self.scale)
+    def look_up(self, ids: Tensor) -> Tensor:
+        """The rows with these numbers."""
+        change = self.values * self.scale - self.table[self.rows]
+        return self.table[ids] + (ids[..., None] == self.rows).to(change) @ change
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """The product of each hidden state with each row."""
+        own = hidden @ (self.values * self.scale).T
+        return (hidden @ self.table.T).index_copy(1, self.rows, own)
 
 
 class T5(nn.Module):
@@ -152,6 +172,8 @@ class T5(nn.Module):
         weights = {k: v.float() for k, v in load_file(folder / "model.safetensors", device).items()}
         self.dtype, self.heads, self.layers = dtype, config["num_heads"], config["num_layers"]
         self.dropout = 0.0
+        self.frozen = 0
+        """The encoder's lowest layers, which then take no gradient."""
         self.fixed = {name: values for name, values in weights.items() if values.numel() < 2**12}
         self.matrices = nn.ModuleDict(
             {
@@ -190,6 +212,12 @@ class T5(nn.Module):
             )
         }
 
+    def pack(self) -> None:
+        """Multiply in 8 bits, except where ``_cross`` needs the weights themselves."""
+        for name, matrices in self.matrices.items():
+            if name != "decoder_cross_kv":
+                matrices.pack()
+
     def merge(self) -> None:
         """Add the adapter to the weights."""
         for matrices in self.matrices.values():
@@ -219,20 +247,19 @@ class T5(nn.Module):
 
     def forward(self, batch: Mapping[str, Tensor]) -> Tensor:
         """The decoder's last hidden states, for a batch that ``Packs.pad`` made."""
-        table = self.tables["shared"]()
-        w = self.matrices
+        table, w = self.tables["shared"], self.matrices
         key, query = batch["owner"][:, None, :], batch["owner"][:, :, None]
         seen = (key == 0) | (key == query) | ((key > 0) & batch["joint"][:, None, None])
         bias = self._bias("encoder", batch["at"], seen)
-        x = functional.embedding(batch["ids"], table)
-        x = x + functional.embedding(batch["roles"] + tokens.FIRST_ROLE, table)
+        x = table.look_up(batch["ids"]) + table.look_up(batch["roles"] + tokens.FIRST_ROLE)
         for n in range(self.layers):
             layer = f"encoder.block.{n}.layer."
-            parts = w["encoder_qkv"](self._norm(f"{layer}0.", x), n).chunk(3, -1)
-            x = x + self._drop(w["encoder_o"](self._attend(*parts, bias), n))
-            x = x + self._drop(
-                w["encoder_wo"](_gated(w["encoder_wi"](self._norm(f"{layer}1.", x), n)), n)
-            )
+            with torch.set_grad_enabled(torch.is_grad_enabled() and n >= self.frozen):
+                parts = w["encoder_qkv"](self._norm(f"{layer}0.", x), n).chunk(3, -1)
+                x = x + self._drop(w["encoder_o"](self._attend(*parts, bias), n))
+                x = x + self._drop(
+                    w["encoder_wo"](_gated(w["encoder_wi"](self._norm(f"{layer}1.", x), n)), n)
+                )
         states = self._norm("encoder.final_", x)
 
         asker, step = batch["asker"], batch["step"]
@@ -240,7 +267,8 @@ class T5(nn.Module):
         bias = self._bias("decoder", step, seen)
         hidden = ((key != 0) & (key != asker[:, :, None]))[:, None]
         mask = torch.zeros_like(hidden, dtype=self.dtype).masked_fill_(hidden, -torch.inf)
-        x = functional.embedding(batch["last"], table)
+        x = table.look_up(batch["last"])
+        x = x.detach() if self.frozen else x
         for n in range(self.layers):
             layer = f"decoder.block.{n}.layer."
             parts = w["decoder_qkv"](self._norm(f"{layer}0.", x), n).chunk(3, -1)
@@ -289,6 +317,7 @@ def _gated(both: Tensor) -> Tensor:
 
 
 # On a CPU these take a quarter of a step unless fused. On a GPU, compiling would cost more.
+torch._dynamo.config.recompile_limit = 32  # With and without gradients, for one row and for many.
 _fused = torch.compile(dynamic=True, disable=torch.cuda.is_available())
 
 

@@ -29,8 +29,10 @@ SAVE_EVERY = 400
 SMOOTHING = 0.01
 SHARED_WEIGHT = 0.6
 """Of a question that is one of many about a shared part."""
-WRITTEN_WEIGHT = 0.05
-"""Of each token of a plan. At more, its gradient is clipped, and the step's readings with it."""
+SIGN_WEIGHT = 0.5
+"""Of a plan's first token, which says whether the line requires, forbids or asks nothing."""
+WRITTEN_WEIGHT = 0.1
+"""Of each later token. At 0.25, its gradient is clipped, and the step's readings with it."""
 TOKENS_AN_EXAMPLE = 100
 """Losses are summed and divided by a constant, so that an example counts alike in any batch."""
 
@@ -56,10 +58,11 @@ def forward(model: T5, data: Packs, packs: Sequence[Pack]) -> tuple[Tensor, Tens
     some = -torch.log(-torch.expm1(sure.sum(-1).clamp(max=-1e-3)))
     loss = torch.where(batch["all_right"], each, some).sum()
     if len(written):
-        words = hidden.flatten(0, 1)[batch["written"]] @ head().T
+        words = head.logits(hidden.flatten(0, 1)[batch["written"]])
         wanted = batch["next"].flatten()[batch["written"]]
         costs = functional.cross_entropy(words, wanted, reduction="none")
-        loss = loss + WRITTEN_WEIGHT * costs.sum()
+        first = batch["step"].flatten()[batch["written"]] == 0
+        loss = loss + (torch.where(first, SIGN_WEIGHT, WRITTEN_WEIGHT) * costs).sum()
         sure = sure.flatten().index_copy(0, batch["written"], -costs).view_as(sure)
     return loss, sure.detach()
 
@@ -110,14 +113,18 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="this many tokens, in place of all")
     parser.add_argument("--plans", type=float, default=1, help="their weight in the sample")
     parser.add_argument("--float32", action="store_true", help="for a CPU without bfloat16")
+    parser.add_argument("--int8", action="store_true", help="the same, but faster: needs AVX2")
+    parser.add_argument("--frozen", type=int, default=0, help="the encoder's lowest layers")
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
     torch.manual_seed(options.seed)
     torch.set_float32_matmul_precision("high")
     torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape.
-    dtype = torch.float32 if options.float32 else torch.bfloat16
+    dtype = torch.float32 if options.float32 or options.int8 else torch.bfloat16
     model = T5(options.base, "cuda" if torch.cuda.is_available() else "cpu", dtype)
-    model.dropout = options.dropout
+    model.dropout, model.frozen = options.dropout, options.frozen
+    if options.int8:
+        model.pack()
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True)
     data, state, done = Packs.load(options.work / "train.npz"), options.work / "state.pt", 0
     if state.exists():
