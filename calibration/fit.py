@@ -29,20 +29,27 @@ def fits(readings: Sequence[Reading]) -> Iterator[Fit]:
             # The logit is that of the positive form.
             label = 1 - reading.row.label if raw.negated else reading.row.label
             groups[reading.row.fields["type"], raw.reading].append((raw.logits, label))
-    direct = _platt(groups["yes_no", "direct"], Platt(), 1e-3)
+    # With an intercept, a rubric could pass although one of its lines is shown to fail.
+    centred = ("yes_no", "rubric") in groups
+    direct = _platt(groups["yes_no", "direct"], Platt(), 1e-3, centred)
     for (kind, way), rows in sorted(groups.items()):
         if kind != "yes_no" and way == "direct":
             yield Fit(kind, fit_temperature(*zip(*rows, strict=True)), n=len(rows))
         elif kind == "yes_no" and len({label for _, label in rows}) == 2:
-            fitted = direct if way == "direct" else _platt(rows, direct, SHRINK)
+            fitted = direct if way == "direct" else _platt(rows, direct, SHRINK, centred)
             yield Fit(kind, fitted, n=len(rows), reading=way)
             if way == "support":  # A text of one claim is as likely to be supported as that claim.
                 yield Fit(kind, fitted, n=len(rows), reading="claim")
 
 
-def _platt(rows: list[tuple[tuple[float, ...], int]], prior: Platt, strength: float) -> Platt:
+def _platt(
+    rows: list[tuple[tuple[float, ...], int]], prior: Platt, strength: float, centred: bool
+) -> Platt:
     odds, labels = [logits[0] for logits, _ in rows], [label for _, label in rows]
-    fitted = fit_platt(odds, labels, prior=prior, strength=strength)
+    if centred:
+        odds, labels = odds + [-each for each in odds], labels + [1 - each for each in labels]
+    fitted = fit_platt(odds, labels, prior=prior, strength=strength * (1 + centred))
+    fitted = Platt(fitted.slope, 0.0) if centred else fitted
     return fitted if fitted.slope >= LEAST_SLOPE else Platt(LEAST_SLOPE, 0.0)
 
 

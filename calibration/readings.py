@@ -43,10 +43,9 @@ def read_all(judge: Judge, rows: Sequence[Row], path: Path) -> list[Reading]:
 
 
 def _read(judge: Judge, row: Row) -> dict[str, object] | None:
-    context = {name: row.fields.get(name) for name in ("given", "sources", "reference")}
     try:
         with warnings.catch_warnings(action="ignore", category=JudgeWarning):
-            answers = judge.ask(row.fields["text"], {"q": row.question}, **context)
+            answers = judge.ask_state(row.state, {"q": row.question})
     except (InputTooLongError, UnreadableInputError):
         return None
     return raw_logits(answers["q"]).to_dict()

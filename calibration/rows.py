@@ -88,7 +88,8 @@ class Row:
     @property
     def state(self) -> State:
         """The text and its context."""
-        return make_state(self.fields["text"], self.fields.get("given"), self.fields.get("sources"))
+        context = {name: self.fields.get(name) for name in ("given", "sources", "reference")}
+        return make_state(self.fields["text"], **context)
 
     @property
     def question(self) -> Question:

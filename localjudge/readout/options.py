@@ -32,6 +32,13 @@ def in_shown_order(question: Choice | Score) -> tuple[list[str], list[int]]:
     return [*described.values()], [*map([*described].index, question.options)]
 
 
+def option_logits(
+    question: Choice | Score, shown: Sequence[str], count: Count, ask: Ask
+) -> tuple[float, ...]:
+    """Log-probabilities in the order shown. Levels mean something only side by side."""
+    return ask(shown) if isinstance(question, Score) else tournament(shown, count, ask)
+
+
 def tournament(options: Sequence[str], count: Count, ask: Ask) -> tuple[float, ...]:
     """Log-probabilities for more options than one prompt holds.
 

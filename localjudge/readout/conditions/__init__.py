@@ -26,7 +26,7 @@ from localjudge.readout.conditions.review import reviewed
 from localjudge.readout.conditions.session import Session
 from localjudge.readout.conditions.yes_no import Criterion, YesNoReader
 from localjudge.readout.injection import find_injection
-from localjudge.readout.options import in_shown_order, pool_options, tournament
+from localjudge.readout.options import in_shown_order, option_logits, pool_options
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.render import render_inline
@@ -151,9 +151,7 @@ class Reader:
             def ask(options: Sequence[str]) -> tuple[float, ...]:
                 return session.joint((view, prompts.lettered(words, options)))
 
-            return (
-                ask(shown) if isinstance(question, Score) else tournament(shown, session.count, ask)
-            )
+            return option_logits(question, shown, session.count, ask)
 
         parts = self._yes_no(text).parts_of_text(needs)
         found, why = pool_options(parts, logits) if len(parts) > 1 else (logits(parts[0]), None)

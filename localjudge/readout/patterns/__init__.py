@@ -12,7 +12,7 @@ from localjudge.calibration import Platt, build_answer, raw_logits
 from localjudge.engine import Runtime
 from localjudge.readout import ModelSetup, even_odds
 from localjudge.readout.injection import find_injection
-from localjudge.readout.options import in_shown_order, pool_options, tournament
+from localjudge.readout.options import in_shown_order, option_logits, pool_options
 from localjudge.readout.passages import windows
 from localjudge.readout.patterns.context import Context
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
@@ -125,9 +125,7 @@ class Reader:
             def ask(options: Sequence[str]) -> tuple[float, ...]:
                 return session.logits(self._prompts.lettered(view, instructions, options))
 
-            return (
-                ask(shown) if isinstance(question, Score) else tournament(shown, session.count, ask)
-            )
+            return option_logits(question, shown, session.count, ask)
 
         text = session.readable(text, "the text")
         if session.count(text) <= WHOLE_TEXT:

@@ -10,7 +10,7 @@ from localjudge.engine.vision import Picture, VisionRuntime
 from localjudge.readout import ModelSetup, by_rule, cannot_tell
 from localjudge.readout.clauses import margin, parse_question, read_in_parts, turned
 from localjudge.readout.injection import find_injection
-from localjudge.readout.options import in_shown_order, tournament
+from localjudge.readout.options import in_shown_order, option_logits
 from localjudge.readout.patterns import PatternReadout
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.patterns.prompts import LETTERS, YES_NO, Prompts
@@ -216,6 +216,5 @@ class Reader:
             return self._session.logits(Prompt(self._shared(text), asked, labels))
 
         shown, order = in_shown_order(question)
-        count = self._session.count
-        found = ask(shown) if isinstance(question, Score) else tournament(shown, count, ask)
+        found = option_logits(question, shown, self._session.count, ask)
         return build_answer(question, RawLogits(tuple(found[place] for place in order)))
