@@ -18,6 +18,7 @@ import numpy as np
 from benchmarks.resumable import fit, judged, outcome, print_table
 from localjudge.backends.local import LocalModel
 from localjudge.labels import BUILTIN
+from localjudge.readout.language import is_english
 from localjudge.store import DEFAULT_MODEL
 
 MODEL = "smollm3-3b"
@@ -70,7 +71,8 @@ def main():
         calibration = LocalModel(model).calibration
         results.append([(not outcome(a, calibration)[0], not a.raw, a.seconds) for a in answers])
     first, second = (np.array(result[: len(mixed)]) for result in results)
-    together = np.where(first[:, 1:2] == 1, second, first)
+    foreign = np.array([[not is_english(row["criterion"])] for row in mixed])
+    together = np.where((first[:, 1:2] == 1) | foreign, second, first)
     for name, result in (("The default alone", first), ("With the fallback", together)):
         missed, refused, seconds = result.sum(axis=0)
         errors = missed - refused

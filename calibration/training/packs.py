@@ -99,10 +99,8 @@ class Packs:
         for unit in units:
             if left[kind := _kind(unit)] > 0:
                 few = self._few(unit, kind, chance)
-                labels = sum(len(pack.terms) for pack in few)
-                if (cost := sum(map(self.length, few))) * chance.random() < _CHEAP.get(
-                    kind, 250
-                ) * labels:
+                cost, labels = sum(map(self.length, few)), sum(len(pack.terms) for pack in few)
+                if cost * chance.random() < _CHEAP.get(kind, 250) * labels:
                     chosen += few
                     left[kind] -= cost
         return Packs(chosen, self.segments, self.labels)

@@ -88,7 +88,8 @@ class Judge:
         ``calibration=False`` gives raw probabilities. The cache is on unless it is turned off;
         a path is the folder to keep it in. ``corrections`` is a file of labels that overrule
         the verdicts which they contradict. ``vision_model`` takes the requests with images, and
-        ``fallback_model`` the questions that ``model`` cannot read.
+        ``fallback_model`` the questions that ``model`` cannot read, and from a default model
+        those that are not in English.
         """
         settings = read_settings(
             model=model,

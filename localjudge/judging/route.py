@@ -163,10 +163,13 @@ class Route:
     def _decide_or_hand_on(
         self, state: State, questions: Mapping[str, Question], with_features: bool
     ) -> dict[str, Answer]:
-        try:
+        if self._fallback is None:
             return self._decide(state, questions, with_features)
+        try:
+            if not any(map(self._is_foreign, questions.values())):
+                return self._decide(state, questions, with_features)
         except UnreadableInputError as error:
-            if isinstance(error, NotTextError) or self._fallback is None:
+            if isinstance(error, NotTextError):
                 raise
         if len(questions) == 1:
             return self._fallback.decide(state, questions, with_features=with_features)
@@ -175,6 +178,16 @@ class Route:
             name: self._decide_or_hand_on(state, {name: question}, with_features)[name]
             for name, question in questions.items()
         }
+
+    def _is_foreign(self, question: Question) -> bool:
+        """Whether it is in another language, and so goes to the fallback of an English model."""
+        if self._fallback is None:
+            return False
+        from localjudge.readout.language import is_english
+        from localjudge.readout.render import render_inline
+        from localjudge.store.locations import DEFAULT_MODELS
+
+        return self.name in DEFAULT_MODELS and not is_english(render_inline(question.instructions))
 
     def _decide(
         self, state: State, questions: Mapping[str, Question], with_features: bool
@@ -197,7 +210,9 @@ class Route:
         calibration, known = self.calibration, cached_answers(self.model, requests)
         return [
             None
-            if answer is None or (calibration and calibration.has_head(question))
+            if answer is None
+            or (calibration and calibration.has_head(question))
+            or self._is_foreign(question)
             else self._calibrated(question, answer)
             for (_, question), answer in zip(requests, known, strict=True)
         ]

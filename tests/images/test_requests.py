@@ -214,6 +214,15 @@ def test_what_the_model_cannot_read_goes_to_the_fallback_question_by_question():
         judge.using(fallback_model=False).evaluate("Hi", "丁寧である")
 
 
+@pytest.mark.parametrize(("first", "second"), [("localjudge-1", "larger"), ("own", "own")])
+def test_a_default_model_hands_on_a_criterion_in_another_language(first, second):
+    larger = ScriptedModel(default=0.2, name="larger")
+    judge = Judge(ScriptedModel(default=0.7, name=first), fallback_model=larger)
+    criteria = ["promises a refund", "diz que o pedido não foi enviado"]
+    for own, models in ((judge, [first, second]), (judge.using(fallback_model=False), [first] * 2)):
+        assert [verdict.model for verdict in own.evaluate("Olá", criteria).verdicts] == models
+
+
 def test_a_recording_knows_an_image_by_its_content(red, blue, tmp_path):
     project = Project(tmp_path).write(
         "test_it.py",
