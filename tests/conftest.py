@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 # ONNX Runtime has no wheel for the newest Python.
-NEED_ONNX = ["engine/test_onnx_t5.py", "readout/test_localjudge_2.py"]
+NEED_ONNX = ["engine/test_onnx_t5.py", "readout/test_localjudge_2.py", "readout/test_hard_kinds.py"]
 collect_ignore = NEED_ONNX if sys.version_info >= (3, 15) else []
 
 

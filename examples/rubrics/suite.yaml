@@ -1,7 +1,7 @@
 # Rubrics as they are pasted from a specification, and Markdown answers of a RAG application.
 # Each case named "bad" should fail, and its failure names the line or the claim.
 #
-#     localjudge run suite.yaml --model localjudge-2 --report report.html
+#     localjudge run suite.yaml --report report.html
 name: Rubrics and grounding
 anchors:
   - &delay |

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from localjudge.values.errors import ModelError
 
-DEFAULT_MODELS: tuple[str, ...] = ("localjudge-1",)
+DEFAULT_MODELS: tuple[str, ...] = ("localjudge-2", "localjudge-1")
 """Each model that has been the default, the newest first."""
 DEFAULT_MODEL = DEFAULT_MODELS[0]
 VISION_MODEL = "smolvlm-500m"

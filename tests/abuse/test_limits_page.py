@@ -10,6 +10,7 @@ from localjudge.cli import inputs
 from localjudge.cli.serve import serve
 from localjudge.engine import chat, llama, threads
 from localjudge.readout import size, spelling
+from localjudge.readout.conditions import prompts
 from localjudge.server import admission
 from localjudge.suites import document
 from localjudge.tables import rows
@@ -31,6 +32,7 @@ LIMITS = {
     "An image": [images.MAX_PIXELS, images.MAX_BYTES / MIB],
     "The text,": [size.MAX_TOKENS, size.MAX_CHARACTERS],
     "A criterion": [size.MAX_CRITERION],
+    "A question with": [prompts.QUESTION_TOKENS],
     "One prompt": [llama.ENCODER_LENGTH, chat._CHAT_LENGTH],
     "Characters": [100 * spelling.MAX_LOST_SHARE, spelling.MAX_LOST_RUN],
     "Threads": [threads.MAX_THREADS],

@@ -133,19 +133,27 @@ def test_a_negation_that_the_plan_leaves_in_is_taken_out():
 
 
 def test_code_decides_a_count_inside_a_rubric():
-    model = Scripted({"sorry, brief": "must: says sorry\nmust: is brief ^ words at most 1"})
-    assert model.ask("sorry", "sorry, brief").probability > 0.9
-    answer = model.ask("so sorry", "sorry, brief")
+    model = Scripted({"sorry, 1 word": "must: says sorry\nmust: is 1 word ^ words at most 1"})
+    assert model.ask("sorry", "sorry, 1 word").probability > 0.9
+    answer = model.ask("so sorry", "sorry, 1 word")
     assert answer.raw.certain
     assert answer.probability < 1e-9
     assert "2" in answer.parts[1].answer.explanation
 
 
+@pytest.mark.parametrize("check", ["items at least 1", "lines exactly 1", "json"])
+def test_code_decides_nothing_that_the_criterion_does_not_speak_of(check):
+    model = Scripted({"says sorry": f"must: says sorry ^ {check}"})
+    for text in ("- hello", "17"):
+        assert model.ask(text, "says sorry").probability < 0.5
+
+
 def test_a_line_that_the_plan_passes_over_is_still_read_beside_a_count():
-    plans = {"Be brief.": "must: is brief ^ words at most 9", "Give the date": "none"}
+    plans = {"Use 9 words.": "must: uses 9 words ^ words at most 9", "Give the date": "none"}
     model = Scripted(plans | {"Say sorry.": "must: says sorry"})
     dated, undated = (
-        model.ask(text, "Be brief. Say sorry. Give the date") for text in ("sorry, date", "sorry")
+        model.ask(text, "Use 9 words. Say sorry. Give the date")
+        for text in ("sorry, date", "sorry")
     )
     assert undated.probability < dated.probability - 0.05
 
@@ -200,6 +208,8 @@ def test_sources_are_shown_where_the_plan_or_the_user_asks():
     for question, shown in [
         ("right fee", True),
         ("names a fee", False),
+        ("gives the fee that is in the record", True),
+        (YesNo("gives the fee that is in the record", context=[]), False),
         (YesNo("names a fee", context=["sources"]), True),
     ]:
         model.ask("The fee", question, sources=["It is 5."])

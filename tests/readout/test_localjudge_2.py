@@ -23,12 +23,7 @@ def cases(pytestconfig, tmp_path_factory):
     return {case.id: case for case in read_report(report).cases}
 
 
-SIGN_OFF = pytest.mark.xfail(strict=True, reason="It still takes a sign-off for a claim.")
-
-
-@pytest.mark.parametrize(
-    "name", ["good-delay", "good-reset", pytest.param("good-fares", marks=SIGN_OFF)]
-)
+@pytest.mark.parametrize("name", ["good-delay", "good-reset", "good-fares"])
 def test_a_good_reply_passes(name, cases):
     assert cases[name].status == "pass"
 

@@ -190,7 +190,9 @@ def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Crit
     plain = len(conditions) == 1 and lost < REWORDED
     # The model cannot read a count as it was written, but no line may go unread.
     checked = any(c.check for c in conditions) and not passes_over_a_line(words, conditions)
-    return Criterion(conditions, None if plain or checked else whole)
+    for counted in (c.line for c in conditions if c.check and c.check not in BY_CLAIMS):
+        words = words.replace(counted, "").strip()
+    return Criterion(conditions, None if plain or checked else replace(whole, words=words))
 
 
 def _sides(question: YesNo) -> tuple[str, str]:

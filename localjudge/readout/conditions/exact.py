@@ -71,6 +71,24 @@ COUNT = re.compile(
     rf"({'|'.join(COUNTS)}) (?:({'|'.join(_COMPARISONS)}) (\d+)|between (\d+) and (\d+))"
 )
 
+_NAMED_BY = {
+    "characters": "char|letter",
+    "items": r"item|bullet|list|step|point|\d|two|three|four|five|six|seven|eight|nine|ten|one",
+    "headings": "head|section|title",
+    "questions": r"question|ask|\?",
+    "exclamations": "exclam|!",
+    "code blocks": "code|fence",
+    "tool calls": "tool|call",
+}
+
+
+def is_named(check: str, words: str) -> bool:
+    """Whether these words speak of what the check would count or parse."""
+    unit = found[1] if (found := COUNT.fullmatch(check)) else check
+    if not found and check != "json":
+        return True
+    return bool(re.search(_NAMED_BY.get(unit, unit.removesuffix("s")), words.lower()))
+
 
 def decide(check: str, text: str) -> YesNoAnswer | None:
     """The answer to a check such as "words under 30", or ``None`` if code cannot tell."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from localjudge.readout.conditions import exact
 from localjudge.readout.conditions.plan import (
     BY_CLAIMS,
     CITATIONS,
@@ -25,7 +26,9 @@ def reviewed(criterion: str, conditions: Sequence[Condition]) -> tuple[Condition
     """The conditions in their positive forms. None at all, if one is not the criterion's own."""
     if not all(_is_own(condition, criterion) for condition in conditions):
         return ()
-    return tuple(_by_claims_if_general(_positive(condition)) for condition in conditions)
+    # Code is sure of itself, so it decides only what the line really speaks of.
+    checked = (c if exact.is_named(c.check, c.line) else replace(c, check="") for c in conditions)
+    return tuple(_with_sources(_by_claims_if_general(_positive(c))) for c in checked)
 
 
 def general_check(words: str) -> tuple[str, bool]:
@@ -51,6 +54,10 @@ def _is_own(condition: Condition, criterion: str) -> bool:
 def _positive(condition: Condition) -> Condition:
     """The model hardly notices a "not", in reading as in writing."""
     parsed, counted = parse(condition.words), condition.check not in ("", GROUNDED, CONTRADICTS)
+    if not parsed.negated and re.match(r"\w+ any ", condition.words):
+        return replace(
+            condition, words=parsed.positive
+        )  # "mentions any date" is "mentions a date".
     if counted or condition.sign == "any" or not parsed.negated:
         return condition
     return _opposite(condition, parsed.positive)
@@ -67,8 +74,17 @@ def _by_claims_if_general(condition: Condition) -> Condition:
         condition = _opposite(condition, IS_SUPPORTED)
     elif check == GROUNDED and fault:
         check = ""
-    sources = ("sources",) if check and "sources" not in condition.context else ()
-    return replace(condition, check=check, context=condition.context + sources)
+    return replace(condition, check=check)
+
+
+def _with_sources(condition: Condition) -> Condition:
+    """In doubt they are shown: needless sources cost time, but missing ones the verdict."""
+    compares = (
+        routes.compares_with_sources(condition.words) and "reference" not in condition.context
+    )
+    if "sources" not in condition.context and (compares or condition.check in BY_CLAIMS):
+        return replace(condition, context=(*condition.context, "sources"))
+    return condition
 
 
 def _opposite(condition: Condition, words: str) -> Condition:

@@ -13,6 +13,8 @@ Prompt = tuple[Spans, Question]
 
 SURE = 3.0
 """Log-odds. A first reading within them is followed by a joint one."""
+JOINT_WEIGHT = 0.75
+"""The share of the joint reading, beside the first."""
 SHARPNESS = 3.0
 """At 1, doubts would multiply as if they were independent, and a long rubric would seldom pass."""
 SHORT = 16
@@ -45,11 +47,12 @@ class Session(Speller):
         return self._logits(prompt, self.size(prompt[0] + prompt[1].spans) <= JOINT_TOKENS)
 
     def logits(self, prompt: Prompt, alike: Sequence[int] = ()) -> tuple[float, ...]:
-        """The first reading, or a joint one if it is unsure. ``alike`` labels count as one."""
+        """The first reading, and a joint one if it is unsure. ``alike`` labels count as one."""
         first = self.first(prompt)
         if abs(label_odds(first, *(alike or [first.index(max(first))]))) >= SURE:
             return first
-        return self.joint(prompt)
+        both = zip(self.joint(prompt), first, strict=True)
+        return tuple(JOINT_WEIGHT * joint + (1 - JOINT_WEIGHT) * apart for joint, apart in both)
 
     def odds(self, prompt: Prompt) -> float:
         """The log-odds of yes."""
