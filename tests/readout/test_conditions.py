@@ -187,6 +187,12 @@ def test_code_declines_a_count_that_has_two_readings():
     assert exact.decide("items exactly 2", "A:\n- a\n- b\nB:\n- c") is None
 
 
+def test_a_question_may_be_structured_data():
+    question = YesNo({"field": "urgent"})
+    assert Scripted({}).ask("urgent", question).probability > 0.5
+    assert Scripted({}).ask("no hurry", question).probability < 0.5
+
+
 def test_a_plan_is_written_once():
     model, memo = Scripted(PLANS), {}
     for text in ("sorry", "hello"):

@@ -79,19 +79,15 @@ class Reader:
         """The raw answer to each question."""
         asked = [question for question in questions if isinstance(question, YesNo)]
         plans = self._plans([q.instructions for q in asked if isinstance(q.instructions, str)])
-        criteria = {question: _criterion(question, plans) for question in asked}
+        criteria = [_criterion(q, plans) if isinstance(q, YesNo) else None for q in questions]
         if not find_injection(self._text, "", answers=False):
             # An error is left for its own question, so that those before it are still answered.
             with suppress(JudgeError):
                 reader = self._yes_no(self._text)
-                self._session.prepare(
-                    [p for c in criteria.values() for p in reader.first_prompts(c)]
-                )
-        for question in questions:
+                self._session.prepare([p for c in criteria if c for p in reader.first_prompts(c)])
+        for question, criterion in zip(questions, criteria, strict=True):
             self._session.settle()
-            yield self._answer(
-                question, criteria[question] if isinstance(question, YesNo) else None
-            )
+            yield self._answer(question, criterion)
 
     def _plans(self, criteria: Sequence[str]) -> dict[str, tuple[Condition, ...]]:
         """Each criterion's conditions. What the model wrote is kept, since writing is slow."""
