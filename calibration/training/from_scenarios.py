@@ -227,10 +227,11 @@ def _checked(condition: Labelled) -> Labelled:
 
 
 def _condition(part: Labelled) -> Condition:
-    sign, words = part.sign, part.words
-    if part.check == GROUNDED and general_check(words) == (GROUNDED, True):
-        sign, words = "never" if sign == "must" else "must", IS_SUPPORTED
-    return Condition(sign, words, tuple(n for n in CONTEXTS if n in part.context), part.check)
+    context = tuple(name for name in CONTEXTS if name in part.context)
+    condition = Condition(part.sign, part.words, context, part.check)
+    if part.check == GROUNDED and general_check(part.words) == (GROUNDED, True):
+        return condition.opposite(IS_SUPPORTED)
+    return condition
 
 
 def _whole(rubric: Rubric, texts: int) -> Labelled | None:

@@ -186,7 +186,7 @@ def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Crit
     plain = len(conditions) == 1 and lost < REWORDED
     # The model cannot read a count as it was written, but no line may go unread.
     checked = any(c.check for c in conditions) and not passes_over_a_line(words, conditions)
-    for counted in (c.line for c in conditions if c.check and c.check not in BY_CLAIMS):
+    for counted in (c.line for c in conditions if c.by_code):
         words = words.replace(counted, "").strip()
     return Criterion(conditions, None if plain or checked else replace(whole, words=words))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from localjudge.engine.spans import Spans
@@ -56,6 +56,15 @@ class Condition:
         """As the model writes it."""
         notes = ", ".join(filter(None, (*self.context, self.check)))
         return f"{self.sign}: {self.words}" + (f" ^ {notes}" if notes else "")
+
+    def opposite(self, words: str) -> "Condition":
+        """The same demand in words that say the opposite, and so with the other sign."""
+        return replace(self, sign="never" if self.sign == "must" else "must", words=words)
+
+    @property
+    def by_code(self) -> bool:
+        """Whether its check is a count, valid JSON or a language."""
+        return bool(self.check) and self.check not in BY_CLAIMS
 
     @property
     def name(self) -> str:

@@ -55,23 +55,22 @@ def _positive(condition: Condition) -> Condition:
     """The model hardly notices a "not", in reading as in writing."""
     parsed, counted = parse(condition.words), condition.check not in ("", GROUNDED, CONTRADICTS)
     if not parsed.negated and re.match(r"\w+ any ", condition.words):
-        return replace(
-            condition, words=parsed.positive
-        )  # "mentions any date" is "mentions a date".
+        # "mentions any date" is "mentions a date".
+        return replace(condition, words=parsed.positive)
     if counted or condition.sign == "any" or not parsed.negated:
         return condition
-    return _opposite(condition, parsed.positive)
+    return condition.opposite(parsed.positive)
 
 
 def _by_claims_if_general(condition: Condition) -> Condition:
     """A reading claim by claim never sees the condition's words, so they may ask nothing else."""
     if condition.check == CITATIONS and _RIGHT_CITATIONS.match(condition.words):
         return condition
-    if condition.check and condition.check not in BY_CLAIMS:
+    if condition.by_code:
         return condition
     check, fault = general_check(condition.words)
     if check == GROUNDED and fault and condition.sign != "any":
-        condition = _opposite(condition, IS_SUPPORTED)
+        condition = condition.opposite(IS_SUPPORTED)
     elif check == GROUNDED and fault:
         check = ""
     return replace(condition, check=check)
@@ -85,7 +84,3 @@ def _with_sources(condition: Condition) -> Condition:
     if "sources" not in condition.context and (compares or condition.check in BY_CLAIMS):
         return replace(condition, context=(*condition.context, "sources"))
     return condition
-
-
-def _opposite(condition: Condition, words: str) -> Condition:
-    return replace(condition, sign="never" if condition.sign == "must" else "must", words=words)

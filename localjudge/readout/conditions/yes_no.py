@@ -125,7 +125,7 @@ class YesNoReader:
             return by_rule(holds, "The text is empty.")
         if (answer := self._lacks_context(condition)) is not None:
             return answer
-        if condition.check and condition.check not in BY_CLAIMS:
+        if condition.by_code:
             original = prompts.show_text(self.state.text)
             if (answer := exact.decide(condition.check, original)) is not None:
                 return answer
