@@ -58,6 +58,15 @@ def add_rows(examples: Examples, task: str, rows: Sequence[Row], plans: float = 
         examples.apart(task, [(view, questions)])
 
 
+def add_parts(examples: Examples, rows: Sequence[Row]) -> None:
+    """The parts that come with each rubric, in both readings. They are never trained on."""
+    for row in rows:
+        view = _view(examples, row, ("given", "sources"))
+        asked = [yes_no(part["criterion"], part["holds"]) for part in row.fields["parts"]]
+        examples.jointly("rubric parts", [(view, each) for each in asked])
+        examples.apart("rubric parts", [(view, asked)])
+
+
 def _condition(row: Row, parsed: ParsedCriterion) -> Condition:
     """The plan of a short criterion, by the patterns of localjudge-1 and the row's own kind."""
     fields, words, negated = row.fields, parsed.positive, parsed.negated

@@ -107,7 +107,7 @@ class FromScenarios:
     def _change(self, condition: Labelled):
         """A change to the texts that leaves this condition's labels as they are."""
         chance, roll = self._chance, self._chance.random() if self._varied else 1
-        if roll < 0.15 and _REPORTS.match(condition.words) and not condition.context:
+        if roll < 0.35 and _REPORTS.match(condition.words) and not condition.context:
             before, after = (
                 "\n\n".join(chance.sample(self._fillers, chance.randint(0, 2))) for _ in "ab"
             )

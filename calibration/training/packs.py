@@ -176,6 +176,7 @@ class Packs:
                 written = self.segments[pack.written][0]
                 batch["asker"][span], batch["step"][span] = 1, np.arange(len(written))
                 batch["next"][span], batch["last"][span] = written, [0, *written[:-1]]
+        batch["real"] = np.array([pack.task.startswith(REAL_TRAINING_TASKS) for pack in packs])
         batch["joint"] = np.array([pack.joint for pack in packs])
         batch["all_right"] = np.array([pack.all_right for pack in packs])
         return batch

@@ -12,7 +12,7 @@ from calibration.scenarios import all_scenarios
 from calibration.training import wordings
 from calibration.training.examples import Examples
 from calibration.training.figures import generated
-from calibration.training.from_rows import add_rows
+from calibration.training.from_rows import add_parts, add_rows
 from calibration.training.from_scenarios import FromScenarios
 
 SHORT = ("assertions", "near_misses", "manner", "claims", "grounding", "choices")
@@ -26,6 +26,8 @@ def collect(examples: Examples, data: Path, split: str, draws: int) -> None:
         add_rows(examples, "short", rows.read_rows(rows.DATA / f"{name}.jsonl", split), 0.08)
     for task in rows.TRAINING_TASKS:
         add_rows(examples, task, rows.read_rows(rows.find(data, task), split), 0.03)
+    if not training:
+        add_parts(examples, rows.read_rows(rows.find(data, "rubrics"), split))
     adding = FromScenarios(examples, scenarios if training else ())
     for _ in range(draws if training else 1):
         for task in rows.REAL_TRAINING_TASKS:

@@ -27,6 +27,8 @@ REPORT_EVERY = 10
 SAVE_EVERY = 400
 """Seconds."""
 SMOOTHING = 0.01
+REAL_SMOOTHING = 0.1
+"""People disagree about real outputs. A model that learns such labels by heart is too sure."""
 SHARED_WEIGHT = 0.6
 """Of a question that is one of many about a shared part."""
 SIGN_WEIGHT = 0.5
@@ -53,7 +55,8 @@ def forward(model: T5, data: Packs, packs: Sequence[Pack]) -> tuple[Tensor, Tens
     logits = (hidden @ head.table[batch["labels"]].T).masked_fill(~offered, -1e4).log_softmax(-1)
     sure = logits.masked_fill(~right, -1e4).logsumexp(-1) * asked
     spread = (logits * offered).sum(-1) / offered.sum(-1).clamp(min=1)
-    each = -((1 - SMOOTHING) * sure + SMOOTHING * spread).sum(-1)
+    smoothing = torch.where(batch["real"], REAL_SMOOTHING, SMOOTHING)[:, None]
+    each = -((1 - smoothing) * sure + smoothing * spread).sum(-1)
     each = each * torch.where(batch["joint"], 1.0, SHARED_WEIGHT)
     some = -torch.log(-torch.expm1(sure.sum(-1).clamp(max=-1e-3)))
     loss = torch.where(batch["all_right"], each, some).sum()
