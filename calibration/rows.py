@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -169,4 +170,16 @@ def read_rows(path: Path, split: str, limit: int | None = None) -> list[Row]:
     if path.stem == "rubrics":
         rows = _split_by_form(rows)
     chosen = [row for row in rows if row.split == split]
-    return sorted(chosen, key=lambda row: group_number("order " + row.fields["group"]))[:limit]
+    chosen.sort(key=lambda row: group_number("order " + row.fields["group"]))
+    if limit and path.stem in REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS:
+        chosen = _in_turn(chosen)
+    return chosen[:limit]
+
+
+def _in_turn(rows: list[Row]) -> list[Row]:
+    """One row of each group in turn. Groups of real outputs are large, and their rows alike."""
+    groups = [
+        sorted(same, key=lambda row: group_number(row.fields["id"]))
+        for _, same in groupby(rows, lambda row: row.fields["group"])
+    ]
+    return [row for turn in zip_longest(*groups) for row in turn if row]
