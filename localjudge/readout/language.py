@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from localjudge.calibration import yes_no_answer
@@ -86,6 +86,7 @@ def read_language(criterion: str, text: str, message: str) -> YesNoAnswer | None
     )
 
 
+@lru_cache(1024)
 def is_english(words: str) -> bool:
     """Whether these words may well be English. A few words seldom show it for sure."""
     return words.startswith("is ") or _margin(words, {"en"}) > -1

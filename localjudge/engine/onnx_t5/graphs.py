@@ -74,7 +74,9 @@ class _Graph:
         """Reads prompts of one length, each after the same shared part if there is one."""
         op, x = self._op, "x"
         self._choose_levels()
-        inputs, outputs = ["x", "levels", "bias"], ["states"]
+        inputs, outputs = ["x", "levels", "bias", "keep"], ["states"]
+        # An output is held even if nobody asks for it. "keep" is 0 where it may as well be empty.
+        kept = self._constant([0]), op("Cast", "keep", to=TensorProto.INT64), self._constant([1])
         # The bias is by head, prompt, query and key. The shared part's keys come first.
         counts = op("Shape", "bias", start=1, end=3)
         by_head = op("Concat", counts, self._constant([self._heads, self._size]), axis=0)
@@ -86,17 +88,17 @@ class _Graph:
                 op("Reshape", self._linear(rows, f"{layer}0.SelfAttention.{part}"), by_head)
                 for part in "qkv"
             )
-            query = op("Transpose", query, perm=[2, 0, 1, 3])
-            key = op("Transpose", key, perm=[2, 0, 1, 3], name=f"keys{n}")
-            value = op("Transpose", value, perm=[2, 0, 1, 3], name=f"values{n}")
-            own = op("FusedMatMul", query, key, transB=1)
+            query, key, value = (op("Transpose", p, perm=[2, 0, 1, 3]) for p in (query, key, value))
+            outputs += [
+                op("Slice", key, *kept, name=f"keys{n}"),
+                op("Slice", value, *kept, name=f"values{n}"),
+            ]
             shared = f"shared_keys{n}", f"shared_values{n}"
-            mixed = self._either(alone, query, own, value, *shared)
+            mixed = self._either(alone, query, key, value, *shared)
             mixed = self._reshape(op("Transpose", mixed, perm=[1, 2, 0, 3]), -1, self._inner)
             x = op("Add", x, self._linear(self._round(mixed), f"{layer}0.SelfAttention.o"))
             x = self._feed_forward(f"{layer}1.", x)
             inputs += shared
-            outputs += [key, value]
         op("Identity", self._norm("encoder.final_", x), name="states")
         return self._finish(inputs, outputs)
 
@@ -140,17 +142,19 @@ class _Graph:
     def _inner(self) -> int:
         return int(self._heads * self._size)
 
-    def _either(self, alone: str, query: str, own: str, value: str, keys: str, values: str) -> str:
+    def _either(self, alone: str, query: str, key: str, value: str, keys: str, values: str) -> str:
         """Attention, which has no scores to join and part again where nothing is shared."""
         op = self._op
 
         def without_shared() -> str:
+            own = op("FusedMatMul", query, key, transB=1)
             return op("MatMul", op("Softmax", op("Add", own, "bias")), value)
 
         def with_shared() -> str:
-            theirs = op("FusedMatMul", query, keys, transB=1)
+            theirs, own = (op("FusedMatMul", query, each, transB=1) for each in (keys, key))
+            sizes = self._sizes(3, theirs, own)
             shares = op("Softmax", op("Add", op("Concat", theirs, own, axis=3), "bias"))
-            first, second = self._split(shares, 3, theirs, own)
+            first, second = self._split(shares, 3, sizes)
             return op("Add", op("MatMul", first, values), op("MatMul", second, value))
 
         branches = map(self._branch, (without_shared, with_shared))
@@ -173,7 +177,7 @@ class _Graph:
         query = op("Transpose", self._reshape(query, -1, self._heads, self._width), perm=[0, 2, 1])
         theirs, own = (op("MatMul", states, query) for states in ("shared", "own"))
         shares = op("Softmax", op("Add", op("Concat", theirs, own, axis=1), "mask"), axis=1)
-        first, second = self._split(shares, 1, theirs, own)
+        first, second = self._split(shares, 1, self._sizes(1, theirs, own))
         mixed = op("Add", op("MatMul", "shared_turned", first), op("MatMul", "own_turned", second))
         mixed = op("Transpose", mixed, perm=[0, 2, 1])
         value = self._linear(self._round(self._reshape(mixed, -1, self._width)), f"{name}v")
@@ -181,10 +185,12 @@ class _Graph:
         value = op("ReduceSum", value, self._constant([1]), keepdims=0)
         return self._linear(self._round(value), f"{name}o")
 
-    def _split(self, joined: str, axis: int, *like: str) -> list[str]:
-        each = (self._op("Shape", part, start=axis, end=axis + 1) for part in like)
-        sizes = self._op("Concat", *each, axis=0)
-        parts = [self._fresh() for _ in like]
+    def _sizes(self, axis: int, *parts: str) -> str:
+        each = (self._op("Shape", part, start=axis, end=axis + 1) for part in parts)
+        return self._op("Concat", *each, axis=0)
+
+    def _split(self, joined: str, axis: int, sizes: str) -> list[str]:
+        parts = [self._fresh(), self._fresh()]
         self._nodes.append(helper.make_node("Split", [joined, sizes], parts, axis=axis))
         return parts
 

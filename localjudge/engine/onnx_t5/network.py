@@ -130,6 +130,7 @@ class Network:
             "x": x.reshape(-1, self._width),
             "levels": self.levels,
             "bias": bias,
+            "keep": np.array([bool(more)], np.float32),
             **shared.attention,
         }
         return list(self._encoder.run(["states", *more], feed))
@@ -198,6 +199,7 @@ def _session(graph: bytes, path: Path, threads: int) -> Any:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # As the graph was written.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     for key, value in {
         "model_external_initializers_file_folder_path": str(path.parent),

@@ -73,7 +73,8 @@ COUNT = re.compile(
 
 _NAMED_BY = {
     "characters": "char|letter",
-    "items": r"item|bullet|list|step|point|\d|two|three|four|five|six|seven|eight|nine|ten|one",
+    "items": r"item|bullet|list|step|point|\d"
+    r"|\b(?:one|two|three|four|five|six|seven|eight|nine|ten)\b",
     "headings": "head|section|title",
     "questions": r"question|ask|\?",
     "exclamations": "exclam|!",
