@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.resumable import fit, judged, outcome, print_table
+from localjudge import Judge
 from localjudge.backends.local import LocalModel
 from localjudge.labels import BUILTIN
 from localjudge.readout.language import is_english
@@ -24,6 +25,7 @@ from localjudge.store import DEFAULT_MODEL
 MODEL = "smollm3-3b"
 ENGLISH_STEP = 4
 """One in so many of the built-in labels joins the fit, so that they do not outweigh the rest."""
+CONFIRM_STEP = 19
 DATA = Path(__file__).parent.parent / "calibration" / "data" / "languages.txt"
 
 
@@ -45,6 +47,15 @@ def language_rows():
 
 def _read(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def _confirm(default, fallback, rows, handed_on):
+    """The two together are worked out from their kept answers. A real judge must choose alike."""
+    judge = Judge(default, fallback_model=fallback, cache=False)
+    for row, expected in zip(rows, handed_on, strict=True):
+        decider = judge.evaluate(row["text"], row["criterion"]).model
+        if (decider == fallback) != expected:
+            raise SystemExit(f"{decider} decided {row}, which this program did not expect.")
 
 
 def main():
@@ -72,7 +83,9 @@ def main():
         results.append([(not outcome(a, calibration)[0], not a.raw, a.seconds) for a in answers])
     first, second = (np.array(result[: len(mixed)]) for result in results)
     foreign = np.array([[not is_english(row["criterion"])] for row in mixed])
-    together = np.where((first[:, 1:2] == 1) | foreign, second, first)
+    handed_on = (first[:, 1:2] == 1) | foreign
+    _confirm(options.default, options.model, mixed[::CONFIRM_STEP], handed_on[::CONFIRM_STEP, 0])
+    together = np.where(handed_on, second, first)
     for name, result in (("The default alone", first), ("With the fallback", together)):
         missed, refused, seconds = result.sum(axis=0)
         errors = missed - refused
