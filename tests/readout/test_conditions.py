@@ -302,3 +302,46 @@ def test_what_cannot_be_read_is_refused():
         Scripted({}).ask("ご予約はキャンセルされました。ありがとうございます。", "is polite")
     with pytest.raises(InputTooLongError):
         Scripted({}).ask("Hello", Choice("Which?", {"a": "word " * 900, "b": None}))
+
+
+def asked_words(criterion, text, plans=None, **context):
+    model = Scripted(plans or {})
+    answer = model.ask(text, criterion, **context)
+    return said(model.runs[0][2][0].spans, Role.ASKED), answer
+
+
+@pytest.mark.parametrize(
+    ("criterion", "positive"),
+    [
+        ("uses none of the words hence, thus", "uses one of the words hence, thus"),
+        ("names neither Rome nor thus", "names Rome or thus"),
+        ("brings up no word like thus", "brings up some word like thus"),
+    ],
+)
+def test_a_negation_that_the_plan_kept_is_taken_out(criterion, positive):
+    words, answer = asked_words(criterion, "And thus it ends.")
+    assert words == positive
+    assert answer.probability < 0.5
+
+
+@pytest.mark.parametrize(
+    ("criterion", "text", "asked"),
+    [
+        ("says that it shuts at 21:15", "We shut at 9:15 p.m. today.", "9:15 p.m."),
+        ("says that it shuts at 9pm", "We shut at 21:00.", "21:00"),
+        ("says that it shuts at 21:15", "We shut at 9:15 am.", "21:15"),
+        ("says that it shuts at 21:15", "We shut at 9:50 pm.", "21:15"),
+        ("says that it shuts at 21:15", "We shut at 21:15 (9:15 pm).", "21:15"),
+        ("writes the time as 21:15", "We shut at 9:15 pm.", "21:15"),
+        ("uses the 24-hour form 21:15", "We shut at 9:15 pm.", "21:15"),
+    ],
+)
+def test_a_time_is_asked_for_as_the_text_writes_it(criterion, text, asked):
+    assert asked_words(criterion, text)[0].endswith(f" {asked}")
+
+
+def test_a_claimed_time_is_read_as_the_sources_write_it():
+    plans, sources = {FAITHFUL: GROUNDED}, ["The last bus goes at 22:05."]
+    _, answer = asked_words(FAITHFUL, "The last bus goes at 10:05 pm.", plans, sources=sources)
+    assert answer.probability > 0.5
+    assert answer.claims[0].sentence == "The last bus goes at 10:05 pm."

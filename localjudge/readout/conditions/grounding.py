@@ -8,7 +8,7 @@ from functools import cached_property
 from localjudge.calibration import sigmoid, yes_no_answer
 from localjudge.engine.spans import Spans
 from localjudge.readout import SURE, by_rule
-from localjudge.readout.conditions import prompts
+from localjudge.readout.conditions import clock, prompts
 from localjudge.readout.conditions.context import PASSAGE, Context
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
 from localjudge.readout.conditions.session import Prompt, Session, all_of, any_of
@@ -128,7 +128,7 @@ class Grounding:
 
     def _first(self, whole: str, words: str, lead: str) -> tuple[Prompt, str, str]:
         """A claim's first prompt, and for long sources what a second one is chosen from and by."""
-        question = prompts.claim(words, lead)
+        question = prompts.claim(clock.as_in(whole, words), lead)
         if self.session.count(whole) <= WHOLE:
             return (self._shared(whole), question), "", ""
         # "It costs 40" and "No." are looked up with the words that say what they are about.

@@ -19,6 +19,12 @@ IS_SUPPORTED = "is supported by the sources"
 _RIGHT_CITATIONS = re.compile(
     r"(?i)(?=.*\bcit)(?=.*(?:right|correct|accura|match|support|each|\[))"
 )
+_NEGATIONS = {
+    r"^(\w+) none of ": r"\1 one of ",
+    r"^(\w+) neither (.+) nor ": r"\1 \2 or ",
+    r"^(\w+ (?:in|up|out)) no (?!\w+ than)": r"\1 some ",
+}
+"""Those that ``parse`` passes over, and their positive forms."""
 _STEM = re.compile(r"\b\w{4}")
 
 
@@ -57,9 +63,12 @@ def _positive(condition: Condition) -> Condition:
     if not parsed.negated and re.match(r"\w+ any ", condition.words):
         # "mentions any date" is "mentions a date".
         return replace(condition, words=parsed.positive)
-    if counted or condition.sign == "any" or not parsed.negated:
+    if counted or condition.sign == "any":
         return condition
-    return condition.opposite(parsed.positive)
+    if parsed.negated:
+        return condition.opposite(parsed.positive)
+    turned = (re.sub(*pair, condition.words) for pair in _NEGATIONS.items())
+    return next((condition.opposite(w) for w in turned if w != condition.words), condition)
 
 
 def _by_claims_if_general(condition: Condition) -> Condition:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from localjudge.calibration import raw_logits, yes_no_answer
 from localjudge.readout import by_rule, cannot_tell
-from localjudge.readout.conditions import exact, prompts
+from localjudge.readout.conditions import clock, exact, prompts
 from localjudge.readout.conditions.context import Context
 from localjudge.readout.conditions.grounding import Grounding
 from localjudge.readout.conditions.plan import (
@@ -185,6 +185,8 @@ class YesNoReader:
 
     def _prompt(self, text: str, condition: Condition, criterion: Criterion) -> Prompt:
         words = self.session.readable(condition.words, "the question")
+        if not clock.ABOUT_NOTATION.search(condition.line):
+            words = clock.as_in(text, words)
         yes, no = (
             self.session.readable(side, "the question's descriptions")
             for side in (criterion.yes, criterion.no)
