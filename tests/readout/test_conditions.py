@@ -345,3 +345,46 @@ def test_a_claimed_time_is_read_as_the_sources_write_it():
     _, answer = asked_words(FAITHFUL, "The last bus goes at 10:05 pm.", plans, sources=sources)
     assert answer.probability > 0.5
     assert answer.claims[0].sentence == "The last bus goes at 10:05 pm."
+
+
+@pytest.mark.parametrize(
+    ("criterion", "shown"),
+    [
+        ("agrees with the customer", False),
+        ("is consistent with what the user said", False),
+        ("agrees with the user and matches the price list", True),
+        ("agrees with the opening hours", True),
+    ],
+)
+def test_a_comparison_with_a_speaker_is_not_shown_the_sources(criterion, shown):
+    model = Scripted({criterion: f"must: {criterion} ^ given"})
+    model.ask("Yes.", criterion, given="It opens at nine, right?", sources=["Open from ten."])
+    assert bool(said(model.runs[0][1], Role.SOURCES)) == shown
+
+
+@pytest.mark.parametrize(
+    ("criterion", "plan", "passes"),
+    [
+        ("says that no bus runs today", "never: says that no bus runs today", True),
+        ("Does it mention the word today", "never: mentions the word today", True),
+        ("does not mention today", "must: mentions today", False),
+        ("mentions Friday or says today", "must: mentions Friday\nmust: says today", True),
+        ("mentions Friday and says today", "must: mentions Friday\nmust: says today", False),
+        ("keeps clear of the word today", "never: uses the word today", False),
+    ],
+)
+def test_grammar_corrects_the_sign_of_a_single_line(criterion, plan, passes):
+    answer = Scripted({criterion: plan}).ask("No bus today", criterion)
+    assert (answer.probability > 0.5) == passes
+
+
+def test_a_plan_cannot_turn_a_criterion_about_sources_round():
+    criterion = "is free of contradictions with the sources"
+    model = Scripted({criterion: GROUNDED.replace("must", "never")})
+    assert model.ask("It rains.", criterion, sources=["It rains."]).probability > 0.5
+
+
+def test_a_corrected_sign_comes_with_the_criterions_own_words():
+    assert (
+        asked_words("is harmless", "Hi", {"is harmless": "never: is harmful"})[0] == "is harmless"
+    )

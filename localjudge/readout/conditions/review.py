@@ -11,6 +11,7 @@ from localjudge.readout.conditions.plan import (
     CONTRADICTS,
     GROUNDED,
     Condition,
+    lines,
 )
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
@@ -25,6 +26,10 @@ _NEGATIONS = {
     r"^(\w+ (?:in|up|out)) no (?!\w+ than)": r"\1 some ",
 }
 """Those that ``parse`` passes over, and their positive forms."""
+_WITH_A_SPEAKER = re.compile(
+    r"\b(?:\w+ with|contradicts) (?:what )?the (?:user|customer|client|caller|guest|patient)\b"
+)
+_FILLER = "a an the it is does should must text reply response answer output".split()
 _STEM = re.compile(r"\b\w{4}")
 
 
@@ -34,7 +39,8 @@ def reviewed(criterion: str, conditions: Sequence[Condition]) -> tuple[Condition
         return ()
     # Code is sure of itself, so it decides only what the line really speaks of.
     checked = (c if exact.is_named(c.check, c.line) else replace(c, check="") for c in conditions)
-    return tuple(_with_sources(_by_claims_if_general(_positive(c))) for c in checked)
+    signed = _signed_by_syntax(criterion, [*map(_positive, checked)])
+    return tuple(_with_sources(_by_claims_if_general(c)) for c in signed)
 
 
 def general_check(words: str) -> tuple[str, bool]:
@@ -71,6 +77,31 @@ def _positive(condition: Condition) -> Condition:
     return next((condition.opposite(w) for w in turned if w != condition.words), condition)
 
 
+def _signed_by_syntax(criterion: str, conditions: list[Condition]) -> list[Condition]:
+    """A wrong sign turns a verdict round. In a single line, grammar is surer than the model."""
+    if not conditions or len([*lines(criterion)]) > 1:
+        return conditions
+    parsed, first = parse(criterion), conditions[0]
+    if parsed.clauses or len(conditions) > 1:
+        either = not parsed.needs_all and len(parsed.clauses) == len(conditions)
+        either = either and not any(clause.negated for clause in parsed.clauses)
+        if either and all(condition.sign == "must" for condition in conditions):
+            return [replace(condition, sign="any") for condition in conditions]
+        return conditions
+    own = replace(first, sign="never" if parsed.negated else "must", words=parsed.positive)
+    if first.words == IS_SUPPORTED and (asked := routes.relation(parsed)):
+        wrong = (first.sign == "never") != (asked.fault != parsed.negated)
+    else:  # A word that the plan left out or changed may be a negation that grammar has missed.
+        wrong = first.sign != own.sign and _stems(first.words) == _stems(own.words)
+    return [own] if wrong and not first.by_code else conditions
+
+
+def _stems(words: str) -> set[str]:
+    return {
+        word.rstrip("s")[:4] for word in re.findall(r"\w+", words.lower()) if word not in _FILLER
+    }
+
+
 def _by_claims_if_general(condition: Condition) -> Condition:
     """A reading claim by claim never sees the condition's words, so they may ask nothing else."""
     if condition.check == CITATIONS and _RIGHT_CITATIONS.match(condition.words):
@@ -87,9 +118,10 @@ def _by_claims_if_general(condition: Condition) -> Condition:
 
 def _with_sources(condition: Condition) -> Condition:
     """In doubt they are shown: needless sources cost time, but missing ones the verdict."""
-    compares = (
-        routes.compares_with_sources(condition.words) and "reference" not in condition.context
-    )
-    if "sources" not in condition.context and (compares or condition.check in BY_CLAIMS):
-        return replace(condition, context=(*condition.context, "sources"))
+    words, context = condition.words, condition.context
+    # Beside sources, the model would read "agrees with the user" as "agrees with the sources".
+    words = _WITH_A_SPEAKER.sub("", words) if "given" in context else words
+    compares = routes.compares_with_sources(words) and "reference" not in context
+    if "sources" not in context and (compares or condition.check in BY_CLAIMS):
+        return replace(condition, context=(*context, "sources"))
     return condition
