@@ -370,6 +370,7 @@ def test_a_comparison_with_a_speaker_is_not_shown_the_sources(criterion, shown):
         ("does not mention today", "must: mentions today", False),
         ("mentions Friday or says today", "must: mentions Friday\nmust: says today", True),
         ("mentions Friday and says today", "must: mentions Friday\nmust: says today", False),
+        ("says today, not Friday", "never: says today\nnever: says Friday", True),
         ("keeps clear of the word today", "never: uses the word today", False),
     ],
 )
@@ -388,3 +389,18 @@ def test_a_corrected_sign_comes_with_the_criterions_own_words():
     assert (
         asked_words("is harmless", "Hi", {"is harmless": "never: is harmful"})[0] == "is harmless"
     )
+
+
+def test_a_point_that_is_given_as_a_sentence_is_read_whole():
+    point = "The library will close on Mondays and move its story hour to Friday"
+    criterion = f"does not mention the following: {point}."
+    words, answer = asked_words(criterion, "Friday", {criterion: "never: mentions the library"})
+    assert point in words
+    assert answer.raw.negated
+
+
+@pytest.mark.parametrize(("criterion", "shown"), [("solves the problem", True), ("is kind", False)])
+def test_a_long_conversation_is_shown_to_a_criterion_that_speaks_of_it(criterion, shown):
+    model = Scripted({})
+    model.ask("Here you are.", criterion, given="Please help me. " * 100)
+    assert bool(said(model.runs[0][1], Role.GIVEN)) == shown

@@ -1,5 +1,6 @@
 """What a prompt shows beside a text: the context that it needs, or the parts that bear on it."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -13,6 +14,10 @@ from localjudge.values.state import State
 
 SHORT_GIVEN = 250
 """Tokens. A conversation up to this length is always shown: "Yes, it is" says nothing alone."""
+_OF_THE_TALK = re.compile(
+    r"(?i)\b(?:user|customer|student|patient|question|request|instruction|problem|conversation|asked)"
+)
+"""With such a word a longer one is shown too, if it fits: a plan may have left it out."""
 PASSAGE = 100
 _TITLES = 24
 """Tokens for the words round the sections."""
@@ -52,7 +57,7 @@ class Context:
         count = self._session.count
         shown = {name: self.documents(name) for name in needs}
         room = prompts.SHARED_TOKENS - _TITLES - count(text)
-        if "given" not in shown and self._is_short_and_readable():
+        if "given" not in shown and self._is_worth_showing(question):
             given = self.documents("given")
             if count("\n".join(given + [d for each in shown.values() for d in each])) <= room:
                 shown["given"] = given
@@ -76,9 +81,10 @@ class Context:
         # A passage begins with the last sentence of the one before it.
         return "\n".join(b for a, b in zip(["", *lines], lines, strict=False) if a != b)
 
-    def _is_short_and_readable(self) -> bool:
+    def _is_worth_showing(self, question: str) -> bool:
         whole = "\n".join(map(render_message, self.state.turns))
-        short = len(whole) < 16 * SHORT_GIVEN and self._session.count(whole) <= SHORT_GIVEN
+        most = prompts.SHARED_TOKENS if _OF_THE_TALK.search(question) else SHORT_GIVEN
+        short = len(whole) < 16 * most and self._session.count(whole) <= most
         return short and self._session.can_spell(whole)
 
     def _select(self, name: str, documents: list[str], room: int, text: str, question: str) -> str:

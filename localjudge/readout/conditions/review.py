@@ -30,6 +30,9 @@ _WITH_A_SPEAKER = re.compile(
     r"\b(?:\w+ with|contradicts) (?:what )?the (?:user|customer|client|caller|guest|patient)\b"
 )
 _FILLER = "a an the it is does should must text reply response answer output".split()
+_ONE_POINT = re.compile(
+    r"(?:mention|include|contain|state|say|cover|convey|omit)s\b[^:]{0,30}: [A-Z].{30}"
+)
 _STEM = re.compile(r"\b\w{4}")
 
 
@@ -39,7 +42,9 @@ def reviewed(criterion: str, conditions: Sequence[Condition]) -> tuple[Condition
         return ()
     # Code is sure of itself, so it decides only what the line really speaks of.
     checked = (c if exact.is_named(c.check, c.line) else replace(c, check="") for c in conditions)
-    signed = _signed_by_syntax(criterion, [*map(_positive, checked)])
+    signed = [*map(_positive, checked)]
+    if signed and len([*lines(criterion)]) == 1:
+        signed = _by_grammar(criterion, signed)
     return tuple(_with_sources(_by_claims_if_general(c)) for c in signed)
 
 
@@ -77,23 +82,32 @@ def _positive(condition: Condition) -> Condition:
     return next((condition.opposite(w) for w in turned if w != condition.words), condition)
 
 
-def _signed_by_syntax(criterion: str, conditions: list[Condition]) -> list[Condition]:
+def _by_grammar(line: str, conditions: list[Condition]) -> list[Condition]:
     """A wrong sign turns a verdict round. In a single line, grammar is surer than the model."""
-    if not conditions or len([*lines(criterion)]) > 1:
-        return conditions
-    parsed, first = parse(criterion), conditions[0]
-    if parsed.clauses or len(conditions) > 1:
-        either = not parsed.needs_all and len(parsed.clauses) == len(conditions)
-        either = either and not any(clause.negated for clause in parsed.clauses)
-        if either and all(condition.sign == "must" for condition in conditions):
-            return [replace(condition, sign="any") for condition in conditions]
-        return conditions
+    parsed, first = parse(line), conditions[0]
     own = replace(first, sign="never" if parsed.negated else "must", words=parsed.positive)
+    if line.endswith(".") and _ONE_POINT.match(own.words):
+        # A plan would shorten the sentence, or take its clauses for conditions.
+        return [_positive(replace(own, check=""))]
+    if parsed.clauses or len(conditions) > 1:
+        return _joined(line, parsed, conditions)
     if first.words == IS_SUPPORTED and (asked := routes.relation(parsed)):
         wrong = (first.sign == "never") != (asked.fault != parsed.negated)
     else:  # A word that the plan left out or changed may be a negation that grammar has missed.
         wrong = first.sign != own.sign and _stems(first.words) == _stems(own.words)
     return [own] if wrong and not first.by_code else conditions
+
+
+def _joined(line: str, parsed: ParsedCriterion, conditions: list[Condition]) -> list[Condition]:
+    """Clauses that "or" joins are alternatives, and a later "not" does not reach the first."""
+    first, *others = conditions
+    opens = re.match(rf"(?i){re.escape(first.words)}(?:, not|,? and|,? but) ", line)
+    if opens and first.sign == "never":
+        return [replace(first, sign="must"), *others]
+    plain = [(clause.negated, "must") for clause in parsed.clauses]
+    if not parsed.needs_all and plain == [(False, c.sign) for c in conditions]:
+        return [replace(condition, sign="any") for condition in conditions]
+    return conditions
 
 
 def _stems(words: str) -> set[str]:
