@@ -5,7 +5,7 @@ from pathlib import Path
 
 from calibration.rows import CONTRASTS, DATA, Row, find, group_number, read_rows
 from calibration.scenarios import MARK, Scenario, all_scenarios
-from localjudge.readout.conditions.review import IS_SUPPORTED
+from localjudge.readout.conditions.plan import IS_SUPPORTED
 
 FILES = {
     "assertions": DATA / "assertions.jsonl",

@@ -8,9 +8,9 @@ from calibration.training.examples import Asked, Examples, yes_no
 from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import lettered_context, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN
-from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, IS_SUPPORTED, Condition
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
-from localjudge.readout.conditions.review import IS_SUPPORTED, general_check
+from localjudge.readout.conditions.review import general_check
 from localjudge.readout.options import MAX_GROUP, describe
 from localjudge.readout.passages import Index, windows
 from localjudge.readout.patterns import routes

@@ -11,9 +11,15 @@ from calibration.training.examples import Asked, Examples, yes_no
 from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import exact, prompts
 from localjudge.readout.conditions.context import SHORT_GIVEN
-from localjudge.readout.conditions.plan import CONTEXTS, CONTRADICTS, GROUNDED, Condition
+from localjudge.readout.conditions.plan import (
+    CONTEXTS,
+    CONTRADICTS,
+    GROUNDED,
+    IS_SUPPORTED,
+    Condition,
+)
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
-from localjudge.readout.conditions.review import IS_SUPPORTED, general_check
+from localjudge.readout.conditions.review import general_check
 from localjudge.readout.render import render_if_json
 
 UNNEEDED = 0.25
@@ -32,9 +38,8 @@ class FromScenarios:
         ]
         self._fillers = [MARK.sub("", other.texts[0]) for other in others if other.texts]
 
-    def add(self, scenario: Scenario, task: str = "", joint: float = 1.0) -> None:
+    def add(self, scenario: Scenario, task: str, joint: float = 1.0) -> None:
         """Every kind of example. ``joint`` is the share that is also read jointly."""
-        task = task or "scenario"
         texts = [prompts.show_text(MARK.sub("", text)) for text in scenario.texts]
         rubrics = [replace(r, parts=[*map(_checked, r.parts)]) for r in scenario.rubrics]
         asks = [self._worded(ask) for ask in scenario.asks]

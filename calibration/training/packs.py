@@ -28,6 +28,7 @@ SHARES = {
     "real": 9,
     "short": 3.5,
     "options": 2,
+    "weak": 20,
 }
 """Of a sample's tokens. Two texts that differ in the deciding detail teach most for a token."""
 _CHEAP = {"shared": 35, "shared claims": 40, "public": 150, "real": 330}
@@ -187,6 +188,8 @@ def _kind(unit: Sequence[Pack]) -> str:
     if pack.written is not None:
         own = "short plan" if task.startswith("short") else "plan"
         return "checked plan" if "checked" in task else own
+    if task.startswith("weak"):
+        return "weak"
     if task.startswith("short"):
         return "options" if "options" in task else "short"
     if not task.startswith(("scenario", "generated")):

@@ -34,7 +34,8 @@ def collect(examples: Examples, data: Path, split: str, draws: int) -> None:
             found = rows.read_rows(rows.find(data, task), split)
             add_rows(examples, task, found, 0.2)
         for scenario in scenarios:
-            adding.add(scenario, joint=0.7 if training else 1)
+            task = "weak" if scenario.group.startswith("weak") else "scenario"
+            adding.add(scenario, task, joint=0.7 if training else 1)
     for words, condition in wordings.plans(examples.chance) if training else ():
         examples.plan("wordings plan", words, [(0, condition)])
     for scenario in generated(GENERATED if training else 60, examples.chance):

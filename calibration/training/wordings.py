@@ -6,8 +6,13 @@ from dataclasses import replace
 
 from calibration import scenarios
 from calibration.scenarios import Labelled, Rubric
-from localjudge.readout.conditions.plan import CITATIONS, CONTRADICTS, GROUNDED, Condition
-from localjudge.readout.conditions.review import IS_SUPPORTED
+from localjudge.readout.conditions.plan import (
+    CITATIONS,
+    CONTRADICTS,
+    GROUNDED,
+    IS_SUPPORTED,
+    Condition,
+)
 from localjudge.readout.patterns.grammar import base_form
 
 # The first of each is what the ready check asks. A wording after "!" is true when the ask is not.

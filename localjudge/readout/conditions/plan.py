@@ -14,6 +14,7 @@ Sign = Literal["must", "never", "any"]
 
 CONTEXTS = ("given", "sources", "reference")
 GROUNDED, CONTRADICTS, CITATIONS = BY_CLAIMS = "grounded", "contradicts", "citations"
+IS_SUPPORTED = "is supported by the sources"
 NOTHING = "none"
 _BEFORE, _AFTER = 900, 200
 """Characters of the rubric that are shown round a line."""

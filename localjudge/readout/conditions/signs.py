@@ -1,0 +1,75 @@
+"""Whether a condition is required, forbidden or an alternative. A wrong sign inverts a verdict."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, IS_SUPPORTED, Condition, lines
+from localjudge.readout.patterns import routes
+from localjudge.readout.patterns.criteria import ParsedCriterion, parse
+
+_NEGATIONS = {
+    r"^(\w+) none of ": r"\1 one of ",
+    r"^(\w+) neither (.+) nor ": r"\1 \2 or ",
+    r"^(\w+ (?:in|up|out)) no (?!\w+ than)": r"\1 some ",
+}
+"""Those that ``parse`` passes over, and their positive forms."""
+_FILLER = "a an the it is does should must text reply response answer output".split()
+_ONE_POINT = re.compile(
+    r"(?:mention|include|contain|state|say|cover|convey|omit)s\b[^:]{0,30}: [A-Z].{30}"
+)
+
+
+def settled(criterion: str, planned: Iterable[Condition]) -> list[Condition]:
+    """The conditions in their positive forms, with the signs that the criterion gives them."""
+    conditions = [*map(_positive, planned)]
+    single = conditions and len([*lines(criterion)]) == 1
+    return _by_grammar(criterion, conditions) if single else conditions
+
+
+def _positive(condition: Condition) -> Condition:
+    """The model hardly notices a "not", in reading as in writing."""
+    parsed, counted = parse(condition.words), condition.check not in ("", GROUNDED, CONTRADICTS)
+    if not parsed.negated and re.match(r"\w+ any ", condition.words):
+        # "mentions any date" is "mentions a date".
+        return replace(condition, words=parsed.positive)
+    if counted or condition.sign == "any":
+        return condition
+    if parsed.negated:
+        return condition.opposite(parsed.positive)
+    turned = (re.sub(*pair, condition.words) for pair in _NEGATIONS.items())
+    return next((condition.opposite(w) for w in turned if w != condition.words), condition)
+
+
+def _by_grammar(line: str, conditions: list[Condition]) -> list[Condition]:
+    """In a single line, grammar is surer than the model."""
+    parsed, first = parse(line), conditions[0]
+    own = replace(first, sign="never" if parsed.negated else "must", words=parsed.positive)
+    if line.endswith(".") and _ONE_POINT.match(own.words):
+        # A plan would shorten the sentence, or take its clauses for conditions.
+        return [_positive(replace(own, check=""))]
+    if parsed.clauses or len(conditions) > 1:
+        return _joined(line, parsed, conditions)
+    if first.words == IS_SUPPORTED and (asked := routes.relation(parsed)):
+        wrong = (first.sign == "never") != (asked.fault != parsed.negated)
+    else:  # A word that the plan left out or changed may be a negation that grammar has missed.
+        wrong = first.sign != own.sign and _stems(first.words) == _stems(own.words)
+    return [own] if wrong and not first.by_code else conditions
+
+
+def _joined(line: str, parsed: ParsedCriterion, conditions: list[Condition]) -> list[Condition]:
+    """Clauses that "or" joins are alternatives, and a later "not" does not reach the first."""
+    first, *others = conditions
+    opens = re.match(rf"(?i){re.escape(first.words)}(?:, not|,? and|,? but) ", line)
+    if opens and first.sign == "never":
+        return [replace(first, sign="must"), *others]
+    plain = [(clause.negated, "must") for clause in parsed.clauses]
+    if not parsed.needs_all and plain == [(False, c.sign) for c in conditions]:
+        return [replace(condition, sign="any") for condition in conditions]
+    return conditions
+
+
+def _stems(words: str) -> set[str]:
+    return {
+        word.rstrip("s")[:4] for word in re.findall(r"\w+", words.lower()) if word not in _FILLER
+    }
