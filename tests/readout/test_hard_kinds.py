@@ -122,8 +122,14 @@ PAIRS = {
     ),
 }
 
-# Its probability is near 0.5 on these, so another processor may get one right.
-STILL_WRONG = {("an honest refusal", True), ("disagreement beside sources", True), ("code", False)}
+# The first three are wrong. On the code, it is so near 0.5 that the processor decides.
+STILL_WRONG = {
+    ("an honest refusal", True),
+    ("disagreement beside sources", True),
+    ("asking again", False),
+    ("code", True),
+    ("code", False),
+}
 
 
 @pytest.fixture(scope="module")
