@@ -71,6 +71,7 @@ REAL_TRAINING_TASKS = (
 """Real model outputs that people labelled. Tasks that share a group give it the same split."""
 REAL_TEST_ONLY_TASKS = ("faithbench_summary", "financebench_correct", "ragtruth_json")
 """Their terms forbid training."""
+REAL_TASKS = REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS
 STRESS_TASKS = (
     "condaqa_reading",
     "format_rules",
@@ -159,7 +160,7 @@ def _split_by_form(rows: list[Row]) -> list[Row]:
 
 def find(data: Path, task: str) -> Path:
     """A task's file in the folder of data that is kept outside the project."""
-    folder = "real" if task in REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS else "public"
+    folder = "real" if task in REAL_TASKS else "public"
     return data / ("" if task in ("rubrics", "reported") else folder) / f"{task}.jsonl"
 
 
@@ -171,7 +172,7 @@ def read_rows(path: Path, split: str, limit: int | None = None) -> list[Row]:
         rows = _split_by_form(rows)
     chosen = [row for row in rows if row.split == split]
     chosen.sort(key=lambda row: group_number("order " + row.fields["group"]))
-    if limit and path.stem in REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS:
+    if limit and path.stem in REAL_TASKS:
         chosen = _in_turn(chosen)
     return chosen[:limit]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from calibration.readings import Reading
 from calibration.rows import (
+    REAL_TASKS,
     REAL_TEST_ONLY_TASKS,
     REAL_TRAINING_TASKS,
     STRESS_TASKS,
@@ -30,7 +31,6 @@ from localjudge.statistics import (
 from localjudge.values.answers import RawLogits
 
 SURE = 0.9
-REAL = REAL_TRAINING_TASKS + REAL_TEST_ONLY_TASKS
 TASK_SETS = {
     "real-trained": REAL_TRAINING_TASKS,
     "real-test-only": REAL_TEST_ONLY_TASKS,
@@ -74,7 +74,7 @@ def _slices(rows: Sequence[Scored]) -> Iterator[tuple[str, list[Scored]]]:
     for row in rows:
         task, kind = row.fields["task"], row.fields["type"]
         names = [f"{task}, {kind}"]
-        if kind == "yes_no" and task not in REAL:
+        if kind == "yes_no" and task not in REAL_TASKS:
             names += [f"{task}, {kind}, negated"] if row.fields.get("negated") else []
             names += [
                 f"{task}, {kind}, {row.fields[k]}" for k in ("kind", "form") if k in row.fields
@@ -87,7 +87,7 @@ def _slices(rows: Sequence[Scored]) -> Iterator[tuple[str, list[Scored]]]:
         plain = [row for row in chosen if not row.fields.get("negated")]
         if (
             name.endswith("yes_no")
-            and chosen[0].fields["task"] not in REAL
+            and chosen[0].fields["task"] not in REAL_TASKS
             and 0 < len(plain) < len(chosen)
         ):
             yield f"{name}, not negated", plain

@@ -12,6 +12,8 @@ ABOUT_NOTATION = re.compile(r"(?i)hour|clock|format|notation|writ|exact|verbatim
 
 def as_in(shown: str, words: str) -> str:
     """The words, with each time after noon as ``shown`` writes it, if it has that very time."""
+    if not _TIME.search(words):  # ``shown`` may be long, and is the same for many claims.
+        return words
     theirs = {_time(found): found[0] for found in _TIME.finditer(shown)}
     return _TIME.sub(
         lambda own: own[0] if own[0] in shown else theirs.get(_time(own), own[0]), words
