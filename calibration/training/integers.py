@@ -1,4 +1,4 @@
-"""Frozen weights in 8 bits, for a CPU with AVX2 and no bfloat16. ``integers.c`` multiplies."""
+"""Frozen weights in 8 bits, for a CPU with AVX2 or AVX-512 BF16. The C files here multiply."""
 
 import ctypes
 import subprocess
@@ -9,11 +9,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-_FLAGS = "-O3 -mavx2 -mfma -ffinite-math-only -fno-math-errno -fassociative-math -fno-signed-zeros"
+_FLAGS = "-O3 -ffinite-math-only -fno-math-errno -fassociative-math -fno-signed-zeros"
+DTYPE = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+"""Of the values that are multiplied with packed weights."""
 
 
 class Packed:
-    """A matrix whose columns come in blocks of 128, and its rows in panels of 32."""
+    """A matrix whose columns come in blocks of 128, and its rows in panels of 64."""
 
     def __init__(self, weights: Tensor) -> None:
         self.shape = weights.shape
@@ -21,7 +23,7 @@ class Packed:
         _call("pack", weights.contiguous(), *self.shape, self._packed)
 
     def add_product(self, x: Tensor, y: Tensor) -> Tensor:
-        """Add ``x @ weights.T`` to ``y``, which is contiguous, with an error of about 3%."""
+        """Add ``x @ weights.T`` to ``y``, which is contiguous, with an error of up to 3%."""
         _call("add_product", x.contiguous(), self._packed, y, len(x), *self.shape)
         return y
 
@@ -57,7 +59,10 @@ def _call(name: str, *arguments: Tensor | int) -> int:
 @cache
 def _library() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
-        source, built = Path(__file__).with_suffix(".c"), f"{folder}/integers.so"
-        flags = *_FLAGS.split(), "-fno-trapping-math", "-fopenmp", "-shared", "-fPIC"
+        name, target = "integers.c", "-mavx2 -mfma"
+        if DTYPE == torch.bfloat16:
+            name, target = "integers_avx512.c", "-march=cooperlake -mprefer-vector-width=512"
+        source, built = Path(__file__).with_name(name), f"{folder}/integers.so"
+        flags = *f"{_FLAGS} {target}".split(), "-fno-trapping-math", "-fopenmp", "-shared", "-fPIC"
         subprocess.run(["cc", *flags, source, "-o", built], check=True)
         return ctypes.CDLL(built)

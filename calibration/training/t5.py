@@ -56,6 +56,20 @@ class _Merged(torch.autograd.Function):
         return gradient @ merged, None, for_a, parts.mT @ down
 
 
+class _Weights(torch.autograd.Function):
+    """Merged weights as they are, with the gradients of their factors."""
+
+    @staticmethod
+    def forward(context, merged: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        context.save_for_backward(a, b)
+        return merged.view(*b.shape[:2], -1)
+
+    @staticmethod
+    def backward(context, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        a, b = context.saved_tensors
+        return None, b.mT @ gradient, gradient @ a.mT
+
+
 class Adapted(nn.Module):
     """The matrices of one kind in all layers, stacked, so that a step merges them at once."""
 
@@ -96,9 +110,7 @@ class Adapted(nn.Module):
 
     def weights(self, layer: int) -> Tensor:
         """One layer's merged matrices, through which gradients reach the factors."""
-        a, b = (each[layer] for each in self.factors)
-        change = b @ a
-        return self.merged[layer].view_as(change) + (change - change.detach())
+        return _Weights.apply(self.merged[layer], *(each[layer] for each in self.factors))
 
     def pass_back(self) -> None:
         """Give the parameters the step's gradients."""

@@ -19,6 +19,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from calibration.training import integers
 from calibration.training.packs import Pack, Packs
 from calibration.training.t5 import T5
 
@@ -116,14 +117,14 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="this many tokens, in place of all")
     parser.add_argument("--plans", type=float, default=1, help="their weight in the sample")
     parser.add_argument("--float32", action="store_true", help="for a CPU without bfloat16")
-    parser.add_argument("--int8", action="store_true", help="the same, but faster: needs AVX2")
+    parser.add_argument("--int8", action="store_true", help="faster on any CPU with AVX2")
     parser.add_argument("--frozen", type=int, default=0, help="the encoder's lowest layers")
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
     torch.manual_seed(options.seed)
     torch.set_float32_matmul_precision("high")
     torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each shape.
-    dtype = torch.float32 if options.float32 or options.int8 else torch.bfloat16
+    dtype = integers.DTYPE if options.int8 else torch.float32 if options.float32 else torch.bfloat16
     model = T5(options.base, "cuda" if torch.cuda.is_available() else "cpu", dtype)
     model.dropout, model.frozen = options.dropout, options.frozen
     if options.int8:
