@@ -69,7 +69,7 @@ def main():
             sets["choices"].append(one)
             continue
         sets[task].append(one)
-        if task != "chart":
+        if task not in ("chart", "gauge"):
             sets["all photos" if task.startswith("photo") else "receipts and screenshots"].append(
                 one
             )

@@ -1,10 +1,11 @@
 """Measure the model for other languages beside the default, and the two together.
 
-    python -m benchmarks.languages WORK [--fit] [--rows FILE]
+    python -m benchmarks.languages WORK [--fit] [--head] [--data DATA] [--task TASK[=ROWS]]...
 
 WORK keeps the answers, so a stopped run goes on where it was. ``--fit`` first writes the model's
-calibration from the development groups and some built-in labels. ``--rows`` adds a file of
-labels for testing, such as rubrics or replies with code, in sets by "form" or "task".
+calibration from the development groups and some built-in labels. ``--head`` fits a head on the
+same rows, and compares it with that calibration. ``--task`` adds test rows as
+``benchmarks.quality`` names them, such as rubrics or scenario-code.
 """
 
 import argparse
@@ -16,8 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.resumable import fit, judged, outcome, print_table
-from localjudge import Judge
+from calibration.tasks import task_rows
+from localjudge import Judge, statistics
 from localjudge.backends.local import LocalModel
+from localjudge.calibration import fit_head
 from localjudge.labels import BUILTIN
 from localjudge.readout.language import is_english
 from localjudge.store import DEFAULT_MODEL
@@ -58,29 +61,62 @@ def _confirm(default, fallback, rows, handed_on):
             raise SystemExit(f"{decider} decided {row}, which this program did not expect.")
 
 
+def _print_head(development, test, calibration):
+    """A head on the last hidden state, against the calibration, on the rows read in one piece."""
+
+    def direct(answers):
+        read = (a for a in answers if a.raw and a.example.question.kind == "yes_no")
+        return [a for a in read if a.raw.reading == "direct" and a.raw.features]
+
+    def positive(answers):
+        return np.array([bool(a.example.label) != a.raw.negated for a in answers])
+
+    development, test = direct(development), direct(test)
+    logits, features = zip(*((a.raw.logits[0], a.raw.features) for a in development), strict=True)
+    head = fit_head(logits, features, positive(development))
+    scale, groups = calibration.route_fit("direct").map, [a.row["group"] for a in test]
+    print(f"Fitted on {len(development)} rows, and measured on {len(test)}:")
+    for name, p in {
+        "The calibration": np.array([scale(a.raw.logits[0]) for a in test]),
+        "A head": np.array([head(a.raw.logits[0], a.raw.features) for a in test]),
+    }.items():
+        right = statistics.rate((p > 0.5) == positive(test), groups)
+        loss = statistics.bootstrap(statistics.log_loss, p, positive(test), groups=groups)
+        print(f"{name}: accuracy {right:.3f}, log loss {loss:.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--fit", action="store_true")
-    parser.add_argument("--rows", type=Path, action="append", default=[])
+    parser.add_argument("--head", action="store_true")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--task", action="append", default=[])
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--default", default=DEFAULT_MODEL)
     options = parser.parse_args()
     rows = list(language_rows())
-    if options.fit:
+    if options.fit or options.head:
         development = [row for row in rows if row["split"] == "development"]
         development += _read(BUILTIN)[::ENGLISH_STEP]
-        fit(options.model, judged(options.model, development, options.work))
-    mixed = [row for row in rows if row["split"] == "test"]
-    rows = mixed + [row for path in options.rows for row in _read(path)]
+        development = judged(options.model, development, options.work, features=True)
+    if options.fit:
+        fit(options.model, development)
+    rows = [*(mixed := [row for row in rows if row["split"] == "test"])]
+    for task, _, limit in (named.partition("=") for named in options.task):
+        found = task_rows(task, options.data, "test", int(limit) if limit else None)
+        rows += [row.fields for row in found]
     results = []
     for model in (options.default, options.model):
-        sets, answers = defaultdict(list), judged(model, rows, options.work)
+        answers = judged(model, rows, options.work, features=model == options.model)
+        sets = defaultdict(list)
         for one in answers:
-            sets[one.row.get("form") or one.row["task"]].append(one)
+            sets[one.row["task"]].append(one)
         print_table(model, sets)
         calibration = LocalModel(model).calibration
         results.append([(not outcome(a, calibration)[0], not a.raw, a.seconds) for a in answers])
+    if options.head:
+        _print_head(development, answers[: len(mixed)], calibration)
     first, second = (np.array(result[: len(mixed)]) for result in results)
     foreign = np.array([[not is_english(row["criterion"])] for row in mixed])
     handed_on = (first[:, 1:2] == 1) | foreign

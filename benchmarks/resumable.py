@@ -2,8 +2,9 @@
 
 import json
 import sys
+import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,18 +28,22 @@ class Judged:
     seconds: float
 
 
-def judged(model, rows, work):
+def judged(model, rows, work, features=False):
     """Each row's raw logits. They are kept in ``work`` one by one; delete that to start again."""
     work.mkdir(parents=True, exist_ok=True)
     (path := work / f"{model}.jsonl").touch()
     kept = {entry["key"]: entry for entry in map(json.loads, path.read_text().splitlines())}
-    judge, answers = Judge(model, cache=False), []
+    # The pass that gives features leaves its answer in the cache.
+    local = LocalModel(model, cache=features and work / "cache")
+    judge, answers = Judge(local), []
     for number, (row, example) in enumerate(zip(rows, read_labels(rows), strict=True), 1):
         if example.key not in kept:
             entry = {"key": example.key, "raw": None, "seconds": 0.0}
             try:
-                answer = judge.ask_state(example.state, {"q": example.question})["q"]
-                entry |= {"raw": answer.raw.to_dict(), "seconds": answer.seconds}
+                began, state, question = time.perf_counter(), example.state, example.question
+                entry["features"] = local.read_features(state, question) if features else ()
+                answer = judge.ask_state(state, {"q": question})["q"]
+                entry |= {"raw": answer.raw.to_dict(), "seconds": time.perf_counter() - began}
             except (InputTooLongError, UnreadableInputError):
                 pass  # It counts as a refusal.
             kept[example.key] = entry
@@ -47,6 +52,7 @@ def judged(model, rows, work):
             print(f"{model}: {number} of {len(rows)}", end="\r", file=sys.stderr)
         entry = kept[example.key]
         raw = entry["raw"] and RawLogits.from_dict(entry["raw"])
+        raw = raw and replace(raw, features=tuple(entry["features"]))
         answers.append(Judged(row, example, raw, entry["seconds"]))
     return answers
 

@@ -1,4 +1,4 @@
-"""Draw receipts, screenshots and charts whose labels follow from what was drawn.
+"""Draw receipts, screenshots, charts and gauges whose labels follow from what was drawn.
 
     python -m calibration.drawn FOLDER
 
@@ -15,8 +15,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-GROUPS = {"receipt": 14, "screenshot": 7, "chart": 4}
+GROUPS = {"receipt": 14, "screenshot": 7, "chart": 4, "gauge": 12}
 """Images of each kind in each split."""
+FIRST = {"development": 0, "test": 100}
+"""The number of a split's first image. Test images below 100 helped to design the readout."""
 FONTS = {
     "development": "DejaVuSansMono LiberationSans-Regular FreeSerif FreeMonoBold DejaVuSans",
     "test": "LiberationMono-Regular FreeSans DejaVuSerif DejaVuSansCondensed LiberationMono-Bold",
@@ -37,6 +39,8 @@ STATUSES = ["Paid", "Pending", "Failed", "Refunded", "Cancelled", "Approved", "O
 BUTTONS = ["Save changes", "Delete account", "Download PDF", "Try again", "Send invite", "Pay now"]
 PEOPLE = ["Ana Ruiz", "Tom Baker", "Mei Chen", "Omar Ali", "Eva Novak", "Sam Okoro"]
 COLOURS = ["#2563eb", "#16a34a", "#dc2626", "#7c3aed", "#ea580c", "#0f766e"]
+
+GAUGES = [("Upload", "progress bar"), ("Battery", "battery"), ("Storage", "bar"), ("Fuel", "gauge")]
 
 
 def near(value, rng):
@@ -184,14 +188,29 @@ def chart(rng, font, split):
     ]
 
 
+def gauge(rng, font, split):
+    image, colour = Image.new("RGB", (480, 240), "white"), rng.choice(COLOURS)
+    draw, (subject, thing) = ImageDraw.Draw(image), rng.choice(GAUGES)
+    level = rng.randrange(3)
+    share = (0.08, 0.5, 0.94)[level] + rng.uniform(-0.04, 0.04)
+    draw.text((40, 60), subject, "black", font(26), "lm")
+    draw.rectangle((40, 110, 440, 160), "#e5e7eb", "#555", 2)
+    draw.rectangle((42, 112, 40 + 400 * share, 158), colour)
+    if rng.random() < 0.5:
+        draw.text((440, 60), f"{share:.0%}", "black", font(26), "rm")
+    levels = ["Nearly empty", "About half full", "Nearly full"]
+    asked = {"type": "score", "kind": "score", "question": f"How full is the {thing}?"}
+    return image, [asked | {"levels": levels, "label": level}]
+
+
 def write(folder: Path) -> Path:
     """Draw every image into the folder, and give the file of their rows."""
     folder.mkdir(parents=True, exist_ok=True)
     rows = []
     for split, fonts in FONTS.items():
-        for draw in (receipt, screenshot, chart):
+        for draw in (receipt, screenshot, chart, gauge):
             for number in range(GROUPS[task := draw.__name__]):
-                rng = random.Random(group := f"{task}-{split}-{number}")
+                rng = random.Random(group := f"{task}-{split}-{FIRST[split] + number}")
                 face = rng.choice(fonts.split()) + ".ttf"
                 image, asked = draw(rng, lambda size, f=face: ImageFont.truetype(f, size), split)
                 image.save(folder / (file := group + (".jpg" if task == "receipt" else ".png")))

@@ -22,7 +22,12 @@ def _grounding(scenario: Scenario) -> Iterator[tuple[str, str, list[str]]]:
     yield IS_SUPPORTED, "grounding", [*map(scenario.supported, scenario.texts)]
 
 
-DERIVED = {"scenario-rubrics": _rubrics, "scenario-grounding": _grounding}
+def _code(scenario: Scenario) -> Iterator[tuple[str, str, list[str]]]:
+    if all("```" in text for text in scenario.texts):
+        yield from _rubrics(scenario)
+
+
+DERIVED = {"scenario-rubrics": _rubrics, "scenario-grounding": _grounding, "scenario-code": _code}
 OURS = (*FILES, *DERIVED)
 
 

@@ -60,7 +60,7 @@ def _call(name: str, *arguments: Tensor | int) -> int:
 def _library() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         name, target = "integers.c", "-mavx2 -mfma"
-        if DTYPE == torch.bfloat16:
+        if DTYPE is torch.bfloat16:
             name, target = "integers_avx512.c", "-march=cooperlake -mprefer-vector-width=512"
         source, built = Path(__file__).with_name(name), f"{folder}/integers.so"
         flags = *f"{_FLAGS} {target}".split(), "-fno-trapping-math", "-fopenmp", "-shared", "-fPIC"
