@@ -11,8 +11,10 @@ from localjudge.checks.logic import conjunction, disjunction
 from localjudge.checks.text import excerpt
 from localjudge.judging.results import CheckResult
 from localjudge.readout.statements import statements
+from localjudge.values.answers import YesNoAnswer
 from localjudge.values.criteria import Criterion, check_threshold
 from localjudge.values.data import is_blank
+from localjudge.values.questions import YesNo
 from localjudge.values.state import State
 from localjudge.values.verdicts import Status
 
@@ -25,6 +27,7 @@ _MATCHES = Criterion("agrees with the reference answer", context=["given", "refe
 _COVERS = Criterion("covers every point of the reference answer", context=["given", "reference"])
 _CITES = Criterion("cites the right source for each claim", context=["sources"])
 _HELPS = Criterion("helps to answer the user's question", context=["given"])
+_CONTRADICTS = YesNo("contradicts the sources")
 
 _INPUTS = {
     "given": "the user's question as `given`",
@@ -50,7 +53,7 @@ def relevant(*, threshold: float | None = None) -> Check:
 
 def matches_reference(*, threshold: float | None = None) -> Check:
     """The text reaches the reference's answer, in any wording, and does not contradict it."""
-    return _ready(_Ready, "matches_reference", _MATCHES, threshold, "reference")
+    return _ready(_Matches, "matches_reference", _MATCHES, threshold, "reference")
 
 
 def covers_reference(*, threshold: float | None = None) -> Check:
@@ -153,19 +156,35 @@ def _points(reference: str) -> list[str]:
 class _Covers(_Ready):
     def _judged(self, target: Target) -> CheckResult:
         target.text()
-        asked: dict[Criterion, list[str]] = {}
-        for point in _points(target.reference or ""):
-            quoted = point.replace('"', "'")
-            own = replace(self.criterion, text=f'conveys the information "{quoted}"', context=[])
-            asked.setdefault(own if len(point.split()) > _BARE else self.criterion, []).append(
-                point
-            )
-        verdicts = self._verdicts(target, target.state, [*asked])
-        results = [
-            replace(CheckResult.from_verdict(verdict), sentence=" ".join(points))
-            for verdict, points in zip(verdicts, asked.values(), strict=True)
+        points = _points(target.reference or "")
+        long = {p: p.replace('"', "'") for p in points if len(p.split()) > _BARE}
+        asked = [
+            replace(self.criterion, text=f'conveys the information "{quoted}"', context=[])
+            for quoted in long.values()
         ]
+        verdicts = self._verdicts(target, target.state, asked) if asked else ()
+        found = dict(zip(long, map(CheckResult.from_verdict, verdicts), strict=True))
+        for point in (point for point in points if point not in long):
+            state = replace(target.state, reference=point)
+            (verdict,) = self._verdicts(target, state, [self.criterion])
+            found[point] = replace(CheckResult.from_verdict(verdict), state=state)
+        results = [replace(found[point], sentence=point) for point in points]
         return self._of_all(results, "Missing from the text")
+
+
+class _Matches(_Ready):
+    def _judged(self, target: Target) -> CheckResult:
+        """The text is read whole. If it fails, the sentence that contradicts is looked for."""
+        whole, text = super()._judged(target), target.text()
+        if whole.status != "fail" or not self.criterion.expected or len(statements(text)) < 2:
+            return whole
+        state = State(text, target.state.given, (target.reference or "",))
+        assert target.judge is not None
+        answer = target.judge.ask_state(state, {"q": _CONTRADICTS})["q"]
+        if not (isinstance(answer, YesNoAnswer) and answer.probability > 0.5 and answer.sentence):
+            return whole
+        reasoning = f"At odds with the reference: {answer.sentence!r} {whole.reasoning}"
+        return replace(whole, reasoning=reasoning.strip(), sentence=answer.sentence)
 
 
 class _Cites(_Ready):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from localjudge.readout.passages import sentences
 
@@ -11,7 +11,13 @@ _MARK = (
     rf"(?:\[\^?(?:{_NOUN} ?)?\d{{1,3}}(?: ?[,;\u2013-] ?\d{{1,3}})*\]"
     rf"|\({_NOUN} \d{{1,3}}(?:(?:,| and) \d{{1,3}})*\)|【\d{{1,3}}[^】\n]{{0,30}}】)"
 )
-_CITATION = re.compile(rf"(?i) ?{_MARK}(?:\(http[^)\s]*\))?")
+_NO_MARK = (
+    r"`[^`\n]+`|\[\d{1,3} ?[\u2013-] ?(?:[3-9]\d|\d{3})\]"
+    r"|(?:[\"']:|=) ?\[[\d ,]+\]"
+    r"|\b(?:is|are|was|were|be|returns?|prints?|equals?|range|list|array) \[\d+(?:(?:, ?|-)\d+)+\]"
+)
+"""Code, a wide range, and brackets that stand where a value does."""
+_CITATION = re.compile(rf"(?i)(?P<kept> ?(?:{_NO_MARK}))|( ?{_MARK}(?:\(http[^)\s]*\))?)")
 _CITED_END = re.compile(rf"(?i)[.!?](?: ?{_MARK})+(?= +\S)")
 _LINK = re.compile(r"\[([^\]\[\n]+)\]\((\S{1,300}?)\)")
 _ITEM = re.compile(r"\s*(?:[-*+•>]|\d{1,3}[.)]) +")
@@ -36,21 +42,26 @@ class Statement:
 def statements(text: str) -> list[Statement]:
     """Everything in a text that holds a word, in order. The model says which claim nothing."""
     found: list[Statement] = []
-    heading, before = "", ""
+    heading, before, in_code = "", "", False
     columns: list[str] = []
     lines = [line for line in text.splitlines() if line.strip()]
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if "|" in line and "|" in following and _RULE.fullmatch(following):
+        if line.lstrip().startswith("```"):
+            in_code ^= line.count("```") == 1
+        elif "|" in line and "|" in following and _RULE.fullmatch(following):
             columns = _cells(line)
         elif columns and "|" in line:
             if not _RULE.fullmatch(line):
                 found.append(Statement(line.strip(), _row(columns, line), heading, _cited(line)))
-        elif not line.lstrip().startswith("```"):
+        elif found and not in_code and _cited(line) and not any(map(str.isalnum, _plain(line))):
+            found[-1] = replace(found[-1], cited=(*dict.fromkeys(found[-1].cited + _cited(line)),))
+        else:
             columns, before = [], "" if _ITEM.match(line) else before
             for sentence in _sentences(line):
-                if any(map(str.isalnum, words := _plain(sentence))):
+                words, cited = (sentence, ()) if in_code else (_plain(sentence), _cited(sentence))
+                if any(map(str.isalnum, words)):
                     lead = "\n".join(dict.fromkeys(filter(None, (heading, before))))
-                    found.append(Statement(sentence, words, lead, _cited(sentence)))
+                    found.append(Statement(sentence, words, lead, cited))
                     before = words[-_LEAD:]
             if _is_heading(line):
                 heading = before
@@ -75,7 +86,7 @@ def _is_heading(line: str) -> bool:
 
 def _plain(words: str) -> str:
     item = _ITEM.match(words)
-    words = _LINK.sub(r"\1 (\2)", _CITATION.sub("", words[item.end() if item else 0 :]))
+    words = _LINK.sub(r"\1 (\2)", _CITATION.sub(r"\g<kept>", words[item.end() if item else 0 :]))
     return re.sub(r"^#+ |\*\*", "", words).strip()
 
 
@@ -93,7 +104,7 @@ def _row(columns: list[str], line: str) -> str:
 
 def _cited(words: str) -> tuple[int, ...]:
     numbers: list[int] = []
-    for mark in _CITATION.findall(words):
+    for _, mark in _CITATION.findall(words):
         inside = re.split(r"\]\(|†|:", mark)[0]
         for first, last in re.findall(r"(\d+)(?: ?[\u2013-] ?(\d+))?", inside):
             numbers += range(int(first), max(int(first), int(last or 0)) + 1)

@@ -69,7 +69,7 @@ def test_each_check_and_its_negation_must_reach_the_threshold(name, p, statuses)
         ("The price is as follows:", ["The price is as follows:"]),
         ('It is called "Swift" now.', ["It is called 'Swift' now."]),
         ("Paris", [None]),
-        (f"Yes. {PRICE}", [None, PRICE]),
+        (f"Yes. {PRICE}", [PRICE, None]),
         ("∞", [None]),
     ],
 )
@@ -77,6 +77,23 @@ def test_the_points_of_a_reference_are_asked_one_by_one(reference, points, judge
     checks.covers_reference().run("A reply.", QUESTION, reference=reference, judge=judge)
     asked = [question for call in model.calls for question in call.questions.values()]
     assert [None if q.context else q.instructions.split('"')[1] for q in asked] == points
+
+
+def test_each_short_point_is_asked_alone():
+    judge = Judge(ScriptedModel(default=lambda state, _: 0.9 * (state.reference in state.text)))
+    check = checks.covers_reference()
+    result = check.run("Paris and Rome.", reference="- Paris\n- London\n- Rome", judge=judge)
+    assert result.reasoning == 'Missing from the text (1 of 3): "London"'
+
+
+@pytest.mark.parametrize(("contradicts", "sentence"), [(0.9, "It is free."), (0.1, None)])
+def test_a_mismatch_names_the_sentence_that_contradicts_the_reference(contradicts, sentence):
+    def answer(state, question):
+        return YesNoAnswer(contradicts, sentence="It is free.") if state.sources else 0.2
+
+    judge = Judge(ScriptedModel(default=answer))
+    result = checks.matches_reference().run("Hello. It is free.", reference=PRICE, judge=judge)
+    assert (result.status, result.score, result.sentence) == ("fail", 0.2, sentence)
 
 
 def test_the_missing_point_is_named(judge):

@@ -92,6 +92,38 @@ def test_one_alternative_is_enough(text, passes):
     assert (Scripted(plans).ask(text, "phone or mail").probability > 0.5) == passes
 
 
+ALTERNATIVES = {
+    "Do one of:": "none",
+    "Also offer one of:": "none",
+    "Or else:": "none",
+    **{f"- {word}": f"any: gives {word}" for word in ("phone", "mail", "refund", "voucher")},
+    "- phone or mail": "any: gives phone\nany: gives mail",
+    "- refund or voucher": "any: gives refund\nany: gives voucher",
+}
+
+
+@pytest.mark.parametrize(
+    ("rubric", "groups"),
+    [
+        ("Do one of:\n- phone\n- mail\nAlso offer one of:\n- refund\n- voucher", [0, 0, 1, 1]),
+        ("- phone or mail\n- refund or voucher", [0, 0, 1, 1]),
+        ("Do one of:\n- phone or mail\n- refund or voucher", [0, 0, 0, 0]),
+        ("Do one of:\n- phone\n- mail\nOr else:\n- refund\n- voucher", [0, 0, 0, 0]),
+    ],
+)
+def test_each_list_of_alternatives_needs_one_of_its_own(rubric, groups):
+    one, both = (Scripted(ALTERNATIVES).ask(text, rubric) for text in ("mail", "mail, refund"))
+    assert [part.any_of for part in one.parts] == groups
+    assert (one.probability > 0.5, both.probability > 0.5) == (1 not in groups, True)
+
+
+def test_code_still_counts_beside_a_definition():
+    plans = {"- under 3 words": "must: is under 3 words ^ words under 3"}
+    question = YesNo("- under 3 words\n- says sorry", no="It lacks a sorry")
+    short, long = (Scripted(plans).ask(t, question) for t in ("so sorry", "so very very sorry"))
+    assert short.probability > 0.5 > long.probability
+
+
 def test_a_lone_prohibition_is_its_positive_form_turned_round():
     model = Scripted({"no refund": "never: names a refund"})
     yes, no = model.ask("a refund", "names a refund", "no refund")
@@ -209,6 +241,14 @@ def test_a_text_is_read_once_for_all_criteria_and_again_only_when_unsure():
     assert [way for way, _, _ in unsure.runs] == ["apart", *["jointly"] * 5]
 
 
+def test_each_passage_of_long_sources_is_read_once_for_all_criteria(filler):
+    model, sources = Scripted({}), [" ".join(filler(300))]
+    questions = [YesNo(f"names shelf {n}", context=["sources"]) for n in range(3)]
+    model.ask(LONG, *questions, sources=sources)
+    scans = [asked for _, shared, asked in model.runs if not said(shared, Role.SOURCES)]
+    assert {len(asked) for asked in scans} == {3}
+
+
 def test_sources_are_shown_where_the_plan_or_the_user_asks():
     model = Scripted({"right fee": "must: gives the right fee ^ sources"})
     for question, shown in [
@@ -262,7 +302,16 @@ def test_empty_sources_support_no_claim():
 
 @pytest.mark.parametrize(
     ("text", "passes"),
-    [("It is red. [2]", True), ("It is red [1].", False), ("It is red [3].", False), ("It", False)],
+    [
+        ("It is red. [2]", True),
+        ("It is red.\n[2]", True),
+        ("It is red [1].", False),
+        ("It is red [1][2].", False),
+        ("It is red [3].", False),
+        ("It is red [2].\n[9]", False),
+        ("It is green. Enjoy [2]!", False),
+        ("It", False),
+    ],
 )
 def test_a_citation_must_point_to_the_source_that_says_it(text, passes):
     model = Scripted({"cites rightly": "must: cites rightly ^ sources, citations"})
@@ -281,6 +330,29 @@ def test_markdown_is_cut_into_statements_that_stand_alone():
         ("Pay.", ()),
     ]
     assert all(statement.sentence in text for statement in statements(text))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The allowed range is [0-100].",
+        "Pick a level from [1-100].",
+        '{"seats": [12, 15]}',
+        "Read `prices[0]` first.",
+        "It returns [1, 2].",
+    ],
+)
+@pytest.mark.parametrize("form", ["{}", "```\n{}\n```"])
+def test_a_value_in_brackets_is_no_citation_mark(words, form):
+    assert [(s.words, s.cited) for s in statements(form.format(words))] == [(words, ())]
+
+
+def test_brackets_are_marks_again_after_a_block_of_code():
+    found = statements("```python\nprint(argv[2])\n```\nIt prints a name[1].")
+    assert [(s.words, s.cited) for s in found] == [
+        ("print(argv[2])", ()),
+        ("It prints a name.", (1,)),
+    ]
 
 
 def test_a_fact_is_found_in_any_window_of_a_long_text(filler):

@@ -83,8 +83,7 @@ class Reader:
         if not find_injection(self._text, "", answers=False):
             # An error is left for its own question, so that those before it are still answered.
             with suppress(JudgeError):
-                reader = self._yes_no(self._text)
-                self._session.prepare([p for c in criteria if c for p in reader.first_prompts(c)])
+                self._yes_no(self._text).prepare(filter(None, criteria))
         for question, criterion in zip(questions, criteria, strict=True):
             self._session.settle()
             yield self._answer(question, criterion)
@@ -175,20 +174,28 @@ def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Crit
         return Criterion(
             (replace(whole, context=CONTEXTS if named is None else named),), None, *_sides(question)
         )
+    rest = words
+    for counted in (c.line for c in conditions if c.by_code):
+        rest = rest.replace(counted, "").strip()
     if question.yes is not None or question.no is not None:
-        (only,) = conditions if len(conditions) == 1 else (whole,)
+        # A definition may bear on any condition, so the model reads them whole. Code still counts.
+        counts = [c for c in conditions if c.by_code]
+        # A count is taken out only with a line of its own, and only if others remain.
+        own_lines = [c.line for c in counts] == [c.line for c in conditions if c.line not in rest]
+        if not own_lines or counts == [*conditions] or any(c.sign == "any" for c in counts):
+            counts, rest = [], words
+        only = conditions[0] if len(conditions) == 1 else replace(whole, words=rest)
         yes, no = _sides(question)
         shown = routes.compares_with_sources(f"{yes} {no}") and named is None
         only = replace(only, context=(*only.context, *["sources"] * shown))
         only = replace(only, check="") if only.check in BY_CLAIMS else only
-        return Criterion((only,), None, *((no, yes) if only.sign == "never" else (yes, no)))
+        sides = (no, yes) if only.sign == "never" else (yes, no)
+        return Criterion((*counts, only), None, *sides)
     lost = len(words.split()) - len(conditions[0].words.split())
     plain = len(conditions) == 1 and lost < REWORDED
     # The model cannot read a count as it was written, but no line may go unread.
     checked = any(c.check for c in conditions) and not passes_over_a_line(words, conditions)
-    for counted in (c.line for c in conditions if c.by_code):
-        words = words.replace(counted, "").strip()
-    return Criterion(conditions, None if plain or checked else replace(whole, words=words))
+    return Criterion(conditions, None if plain or checked else replace(whole, words=rest))
 
 
 def _sides(question: YesNo) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from functools import cache
 
 from localjudge.engine.spans import Spans
 from localjudge.readout.conditions import prompts
-from localjudge.readout.conditions.session import Session
+from localjudge.readout.conditions.session import Prompt, Session
 from localjudge.readout.passages import Index, windows
 from localjudge.readout.render import render_if_json, render_message
 from localjudge.values.data import is_blank
@@ -70,6 +70,16 @@ class Context:
             sections["sources"] = sections["sources"] or prompts.NO_SOURCES
         return prompts.shared(text, **sections)
 
+    def prepare(self, asked: Sequence[tuple[str, Collection[str], str]]) -> None:
+        """For these arguments of ``view``, read each passage of a long context only once."""
+        count, scans = self._session.count, []
+        wholes = {name: _whole(self.documents(name)) for name in {n for a in asked for n in a[1]}}
+        for text, needs, question in asked:
+            room = prompts.SHARED_TOKENS - _TITLES - count(text)
+            long = (wholes[name] for name in needs if count(wholes[name]) > room)
+            scans += [prompt for whole in long for prompt in self._scan(whole, question)]
+        self._session.prepare(scans)
+
     def fill(self, passages: Sequence[str], ranked: Sequence[int], room: int) -> str:
         """The first of the ranked passages that fit, in their own order."""
         chosen = []
@@ -88,13 +98,11 @@ class Context:
         return short and self._session.can_spell(whole)
 
     def _select(self, name: str, documents: list[str], room: int, text: str, question: str) -> str:
-        whole = "\n".join(document for document in documents if not is_blank(document))
-        if self._session.count(whole) <= room:
+        if self._session.count(whole := _whole(documents)) <= room:
             return whole
         # Shared words find what the text speaks of. The model finds what the question needs and
         # the text passes over, such as an allergy that was mentioned fifty turns ago.
-        index = self.index((whole,), PASSAGE)
-        scan = [(prompts.shared(passage), prompts.bears_on(question)) for passage in index.passages]
+        index, scan = self.index((whole,), PASSAGE), self._scan(whole, question)
         self._session.prepare(scan)
         needed = sorted(range(len(scan)), key=lambda n: -self._session.first(scan[n])[0])
         ranked = [
@@ -103,6 +111,14 @@ class Context:
         last = [len(scan) - 1] if name == "given" else []
         return self.fill(index.passages, last + ranked, room)
 
+    def _scan(self, whole: str, question: str) -> list[Prompt]:
+        passages = self.index((whole,), PASSAGE).passages
+        return [(prompts.shared(passage), prompts.bears_on(question)) for passage in passages]
+
     def _index(self, documents: tuple[str, ...], size: int) -> Index:
         count = self._session.count
         return Index([part for document in documents for part in windows(document, count, size)])
+
+
+def _whole(documents: Sequence[str]) -> str:
+    return "\n".join(document for document in documents if not is_blank(document))

@@ -1,7 +1,7 @@
 """Hold each claim of a text against its sources."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -89,8 +89,13 @@ class Grounding:
             why = f"There is no source [{min(set(wrong[0].cited) - set(sources))}]."
             claims = tuple(map(_by_rule, wrong))
             return by_rule(False, why, sentence=wrong[0].sentence, claims=claims)
-        asked = [(each, [s for n in each.cited for s in sources[n]]) for each in citing]
-        return self._all_sound(self._read(asked), "citations", "least supported by what it cites")
+        weakest: dict[Statement, _Reading] = {}
+        for reading in self._read([(s, shown) for s in citing for shown in _cited_by(s, sources)]):
+            before = weakest.setdefault(reading.statement, reading)
+            weakest[reading.statement] = min(before, reading, key=lambda each: each.sound)
+        if all(reading.label == NO_CLAIM for reading in weakest.values()):
+            return by_rule(False, "No citation mark stands beside a claim.")
+        return self._all_sound([*weakest.values()], "citations", "least supported by what it cites")
 
     @cached_property
     def _shown(self) -> list[str]:
@@ -186,6 +191,15 @@ class Grounding:
         ]
         sources = [prompts.with_dates(render_if_json(document)) for document in self.documents]
         return found, Index([prompts.with_dates(piece) for _, piece in found]), Index(sources)
+
+
+def _cited_by(statement: Statement, sources: Mapping[int, list[str]]) -> list[list[str]]:
+    """Its passages together, since it may join them. One that shares no word must hold alone."""
+    own = [sources[number] for number in statement.cited]
+    telling = " ".join(re.findall(r"[^\W\d_]{4,}|\d+", statement.words))
+    shared = Index([prompts.OWN_NUMBER.sub("", " ".join(each)) for each in own]).scores(telling)
+    apart = [each for each, score in zip(own, shared, strict=True) if not score and len(own) > 1]
+    return [[passage for each in own for passage in each], *apart]
 
 
 def _by_rule(statement: Statement) -> Claim:

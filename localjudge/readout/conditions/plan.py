@@ -52,6 +52,8 @@ class Condition:
     """What decides it in place of one reading, such as "words under 30" or "grounded"."""
     line: str = ""
     """The line or sentence of the rubric that sets it."""
+    group: int = 0
+    """For an alternative, which of the rubric's lists of alternatives it is in."""
 
     def written(self) -> str:
         """As the model writes it."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 
 from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, IS_SUPPORTED, Condition, lines
 from localjudge.readout.patterns import routes
@@ -19,12 +20,32 @@ _ONE_POINT = re.compile(
     r"(?:mention|include|contain|state|say|cover|convey|omit)s\b[^:]{0,30}: [A-Z].{30}"
 )
 
+_ANY_OF = re.compile(r"(?i)\b(?:(?:any|one)(?: or more)? of|either|at least one)\b")
+_GOES_ON = re.compile(r"(?i)^\W*(?:or|alternatively|otherwise)\b|\balso (?:pass|accept|count)")
+
 
 def settled(criterion: str, planned: Iterable[Condition]) -> list[Condition]:
     """The conditions in their positive forms, with the signs that the criterion gives them."""
     conditions = [*map(_positive, planned)]
     single = conditions and len([*lines(criterion)]) == 1
-    return _by_grammar(criterion, conditions) if single else conditions
+    return _by_grammar(criterion, conditions) if single else _grouped(criterion, conditions)
+
+
+def _grouped(criterion: str, conditions: list[Condition]) -> list[Condition]:
+    """Alternatives begin a new list after a heading, or in a line that is a list of its own."""
+    listed = groupby((c for c in conditions if c.sign == "any"), lambda c: c.line)
+    sizes = {line: len([*alike]) for line, alike in listed}
+    groups: dict[str, int] = {}
+    group, members, heading, new = 0, 0, "", False
+    for _, line in lines(criterion):
+        if line.rstrip("*").endswith(":"):
+            heading, new = line, not _GOES_ON.search(line)
+        if size := sizes.pop(line, 0):
+            own = size > 1 and not (_ANY_OF.search(heading) or _GOES_ON.search(line))
+            if (new or own) and members > 1 and size + sum(sizes.values()) > 1:
+                group, members = group + 1, 0
+            groups[line], members, new = group, members + size, False
+    return [replace(condition, group=groups.get(condition.line, 0)) for condition in conditions]
 
 
 def _positive(condition: Condition) -> Condition:

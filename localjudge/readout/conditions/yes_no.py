@@ -1,6 +1,6 @@
 """Read a criterion condition by condition, and come to one answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from localjudge.calibration import raw_logits, yes_no_answer
@@ -45,7 +45,7 @@ class Criterion:
     """The criterion as it was written, where that is worth a reading too."""
     yes: str = ""
     no: str = ""
-    """The user's definitions of the one condition."""
+    """The user's definitions of the one condition that the model reads."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,17 @@ class YesNoReader:
     text: str
     """What the model is shown. Code counts the state's own text."""
 
-    def first_prompts(self, criterion: Criterion) -> Iterator[Prompt]:
-        """Prompts that ``read`` will put, so that they can be run together."""
-        for condition in filter(None, (*criterion.conditions, criterion.whole)):
-            if self._by_code(condition) is None and self._evidence(condition) is None:
-                for part in self.parts_of_text(self._needs(condition)):
-                    yield self._prompt(part, condition, criterion)
+    def prepare(self, criteria: Iterable[Criterion]) -> None:
+        """Run together the first prompts that ``read`` will put."""
+        asked = [
+            (part, condition, criterion)
+            for criterion in criteria
+            for condition in filter(None, (*criterion.conditions, criterion.whole))
+            if self._by_code(condition) is None and self._evidence(condition) is None
+            for part in self.parts_of_text(self._needs(condition))
+        ]
+        self.context.prepare([(part, self._needs(c), self._words(part, c)) for part, c, _ in asked])
+        self.session.prepare([self._prompt(*each) for each in asked])
 
     def read(self, criterion: Criterion) -> YesNoAnswer:
         """The raw answer, with a part for each condition if there are several."""
@@ -81,7 +86,7 @@ class YesNoReader:
                 condition.name,
                 condition.sign != "never",
                 _with_line(answer, condition),
-                0 if condition.sign == "any" else None,
+                condition.group if condition.sign == "any" else None,
             )
             for condition, answer in zip(conditions, answers, strict=True)
         )
@@ -183,10 +188,12 @@ class YesNoReader:
             needs = [name for name in needs if name != "reference"]
         return [*dict.fromkeys(name for name in needs if name)]
 
-    def _prompt(self, text: str, condition: Condition, criterion: Criterion) -> Prompt:
+    def _words(self, text: str, condition: Condition) -> str:
         words = self.session.readable(condition.words, "the question")
-        if not clock.ABOUT_NOTATION.search(condition.line):
-            words = clock.as_in(text, words)
+        return words if clock.ABOUT_NOTATION.search(condition.line) else clock.as_in(text, words)
+
+    def _prompt(self, text: str, condition: Condition, criterion: Criterion) -> Prompt:
+        words = self._words(text, condition)
         yes, no = (
             self.session.readable(side, "the question's descriptions")
             for side in (criterion.yes, criterion.no)
@@ -226,7 +233,7 @@ def _with_line(answer: YesNoAnswer, condition: Condition) -> YesNoAnswer:
 
 
 def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer:
-    """Every part must be honoured, except that one of the alternatives is enough."""
+    """Every part must be honoured, except that one of each group of alternatives is enough."""
 
     def honoured(part: Part) -> float:
         return _odds(part.answer) if part.expected else -_odds(part.answer)
@@ -235,7 +242,8 @@ def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer
         return raw_logits(part.answer).certain and not _odds(part.answer)
 
     needed = [(honoured(part), part) for part in parts if part.any_of is None]
-    if either := [part for part in parts if part.any_of is not None]:
+    for group in sorted({part.any_of for part in parts if part.any_of is not None}):
+        either = [part for part in parts if part.any_of == group]
         told = [part for part in either if not is_untold(part)]
         best = max(either, key=honoured)
         needed.append((any_of(map(honoured, told)) if not is_untold(best) else 0.0, best))
