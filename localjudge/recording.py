@@ -9,7 +9,7 @@ import heapq
 import json
 import math
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -47,9 +47,10 @@ from localjudge.values.errors import (
     UnreadableInputError,
 )
 from localjudge.values.files import check_format, first_problem, locked, replace_text, unique_keys
+from localjudge.values.messages import numbered_calls
 from localjudge.values.questions import Question
 from localjudge.values.sharing import Data, Linker, TableReader, TableWriter, Turn
-from localjudge.values.state import Message, State, make_state
+from localjudge.values.state import State, make_state
 
 __tracebackhide__ = True
 
@@ -132,22 +133,7 @@ def input_data(state: State) -> Data:
     )
 
 
-def _numbered(messages: Sequence[Message], start: int) -> list[Data]:
-    """Tool calls get new random ids on each run, so they are numbered."""
-    data = [message.to_dict() for message in messages[start:]]
-    places = [(call, "id") for item in data for call in item.get("tool_calls", ()) if "id" in call]
-    places += [(item, "tool_call_id") for item in data if "tool_call_id" in item]
-    numbers: dict[str, str] = {}
-    for message in messages if places else ():
-        for name in [*(call.id for call in message.tool_calls), message.tool_call_id or None]:
-            if name is not None and name not in numbers:
-                numbers[name] = f"call_{len(numbers) + 1}"
-    for holder, name in places:
-        holder[name] = numbers[holder[name]]
-    return data
-
-
-_link = Linker(_numbered)
+_link = Linker(numbered_calls)
 
 
 def _turn_key(turn: Turn) -> Data:

@@ -112,7 +112,9 @@ def criterion_key(question: Question) -> str:
     )
     if isinstance(question.instructions, str) and not defined:
         return " ".join(question.instructions.split())
-    return json.dumps(question.to_dict(), ensure_ascii=False, sort_keys=True)
+    # Labels are read without the space around their words, such as a YAML block's last line end.
+    data = {k: v.strip() if isinstance(v, str) else v for k, v in question.to_dict().items()}
+    return json.dumps(data, ensure_ascii=False, sort_keys=True)
 
 
 def find_fit(

@@ -100,4 +100,4 @@ class _Repeat(Check):
         seen = context.images + (made.images if isinstance(made, State) else ())
         images = [image for image in seen if not image.given]
         shown = fields["given"], fields["sources"], fields["reference"]
-        return make_state(own["text"], *shown, images=images)
+        return make_state(own["text"], *shown, images=images, reasoning=context.reasoning)

@@ -15,7 +15,7 @@ from localjudge.judging.message import bar, origin, reasons, summary
 from localjudge.judging.results import shares
 from localjudge.values.answers import Answer, ChoiceAnswer, YesNoAnswer
 from localjudge.values.characters import as_text
-from localjudge.values.criteria import Criterion
+from localjudge.values.criteria import Criterion, names_ready_check
 from localjudge.values.declarations import Answers
 from localjudge.values.questions import Choice, Question, Score, YesNo, question_from_dict
 
@@ -46,6 +46,11 @@ def check(
     listed += [Criterion(wording, expected=False) for wording in forbidden or ()]
     if not listed:
         raise ValueError('There are no criteria. Give at least one, as in -c "is polite".')
+    if ready := [item.text for item in listed if names_ready_check(item.text)]:
+        raise ValueError(
+            f"{ready[0]} is a ready check, and this command takes only criteria. "
+            f"Put the input in a table, and use `localjudge run outputs.csv -c {ready[0]}`."
+        )
     judge = judging.judge().using(threshold=threshold, corrections=corrections)
     judgment = judge.evaluate(criteria=listed, **inputs.read())
     if as_json:

@@ -15,9 +15,11 @@ import typer
 from localjudge.cli import options
 from localjudge.cli.check import Forbidden, Required
 from localjudge.cli.terminal import COULD_NOT_JUDGE, FAILED, PASSED, print_json, print_text
+from localjudge.values.criteria import names_ready_check
 from localjudge.values.errors import JudgeError
 
 if TYPE_CHECKING:
+    from localjudge.checks import Check
     from localjudge.suites.running import Progress
 
 _CASES_SHOWN = 20
@@ -105,7 +107,6 @@ def run(
     command goes on where it stopped.
     """
     from localjudge.batch import dask_executor
-    from localjudge.checks import criterion
     from localjudge.reports import Report, read_report, win_rates, write_report
     from localjudge.reports.formats import check_report_path
     from localjudge.reports.stored import to_json
@@ -120,7 +121,7 @@ def run(
     columns = {"id": id_column, "text": text_column, "given": given_column}
     columns |= {"sources": sources_column, "reference": reference_column, "images": images_column}
     request = Request(
-        checks=(*map(criterion, criteria or ()), *(~criterion(item) for item in forbidden or ())),
+        checks=(*map(_check, criteria or ()), *(~_check(item) for item in forbidden or ())),
         only=tuple(only or ()),
         allow_code=allow_code,
         run_all=run_all,
@@ -160,6 +161,12 @@ def run(
         print_text(to_text(report, earlier, most=_CASES_SHOWN).rstrip())
     status = run_status(report.cases, suite.min_pass_rate)
     raise typer.Exit({"pass": PASSED, "fail": FAILED}.get(status, COULD_NOT_JUDGE))
+
+
+def _check(wording: str) -> "Check":
+    from localjudge import checks
+
+    return getattr(checks, wording)() if names_ready_check(wording) else checks.criterion(wording)
 
 
 @contextmanager

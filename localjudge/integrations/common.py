@@ -32,9 +32,15 @@ def open_judge(judge: JudgeArgument) -> Judge:
 def judge_as_data(judge: Judge) -> dict[str, Any]:
     """The arguments that decide a judge's verdicts. An object among them is only described."""
     settings = judge.settings
-    chosen = {"model": settings.model, "threshold": settings.threshold}
-    calibration = {} if settings.calibration is True else {"calibration": settings.calibration}
-    return {name: _plain(item) for name, item in (chosen | calibration).items() if item is not None}
+    chosen = {
+        "model": settings.model,
+        "threshold": settings.threshold,
+        "calibration": None if settings.calibration is True else settings.calibration,
+        "corrections": settings.corrections and settings.corrections.path,
+        "vision_model": settings.vision_model,
+        "fallback_model": settings.fallback_model,
+    }
+    return {name: _plain(item) for name, item in chosen.items() if item is not None}
 
 
 def _plain(value: object) -> object:

@@ -18,7 +18,7 @@ from localjudge.integrations.common import (
     sources_in,
 )
 from localjudge.judging.judge import Judge
-from localjudge.values.data import refuse_media
+from localjudge.values.data import is_blank, refuse_media
 from localjudge.values.images import embedded_image
 
 __all__ = ["satisfies"]
@@ -33,7 +33,7 @@ def satisfies(
     """Scores a completion as correct if it passes every criterion, and keeps the probabilities.
 
     Args:
-        criteria: One or several. Without them, each sample's target holds its criteria.
+        criteria: One or several. A sample's target is then its reference, and else its criteria.
         judge: A ``Judge``, or a mapping of its arguments.
         sources: The key of each sample's metadata that holds its sources.
     """
@@ -63,11 +63,13 @@ def _satisfies(
         if criteria is None and not target.text.strip():
             raise ValueError("The sample has no target. Give it one, or pass criteria.")
         made = [image for choice in state.output.choices[:1] for image in _images(choice.message)]
+        expected = "\n".join(target.target)  # `target.text` would run several together.
         judgment = await opened.evaluate_async(
             state.output.completion,
             criteria_from_data(target.target if criteria is None else criteria),
             _conversation(state),
             sources_in(state.metadata, sources),
+            reference=None if criteria is None or is_blank(expected) else expected,
             images=[embedded_image(image, "an image of the completion") for image in made],
         )
         return Score(

@@ -23,7 +23,10 @@ from localjudge.values.verdicts import Judgment
 
 __all__ = ["call_api", "get_assert"]
 
-_JUDGE_KEYS = ("model", "threshold", "calibration", "cache", "threads", "gpu_layers")
+_JUDGE_KEYS = (
+    *("model", "vision_model", "fallback_model"),
+    *("threshold", "calibration", "corrections", "cache", "threads", "gpu_layers"),
+)
 _VARIABLES = {"given_var": "query", "sources_var": "context", "reference_var": "reference"}
 _PROMPTFOO_KEYS = ("basePath", "pythonExecutable", "timeout", "workers")
 

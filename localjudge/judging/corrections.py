@@ -13,6 +13,7 @@ from localjudge.calibration import criterion_key
 from localjudge.judging.events import warn
 from localjudge.values.answers import RawLogits, YesNoAnswer
 from localjudge.values.characters import composed
+from localjudge.values.messages import numbered_calls
 from localjudge.values.questions import Question, YesNo
 from localjudge.values.state import Message, State
 from localjudge.values.verdicts import Status, Verdict
@@ -70,13 +71,17 @@ def read_corrections(path: Path) -> Corrections:
 @lru_cache(maxsize=8)
 def _read(path: Path, content_hash: bytes) -> Corrections:
     """Each test has a judge of its own, so the rows are read only when the content changes."""
-    from localjudge.labels import COLUMNS, read_labels
+    from localjudge.labels import COLUMNS, NAMES_A_CHECK, read_labels
     from localjudge.tables import read_rows
 
     labels: dict[str, dict[str, tuple[int, str]]] = {}
     if all("label" in r and not r.word("label") for r in read_rows(path, COLUMNS)):
         return Corrections(path, labels)
-    for example in read_labels(path):
+    examples = read_labels(path)
+    for note in examples.notes:
+        if note.startswith(NAMES_A_CHECK):
+            warn(f"In {path.name}: {note}")
+    for example in examples:
         where = example.where.replace(str(path), path.name)
         look, exact = _keys(example.state, example.question)
         label, first = labels.setdefault(look, {}).setdefault(exact, (example.label, where))
@@ -93,5 +98,6 @@ def _keys(state: State, question: Question) -> tuple[str, str]:
     if isinstance(given, str):
         given = (Message("user", given),) if given.strip() else None
     data = replace(state, text=text, given=given).keyed()
+    data["given"] = numbered_calls(given) if given else None
     exact = json.dumps([data, question.kind, criterion_key(question)], ensure_ascii=False)
     return digest(_SPACE.sub(" ", composed(exact))).hex(), digest(exact).hex()

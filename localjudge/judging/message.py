@@ -82,8 +82,9 @@ def _details(result: CheckResult, warnings: bool, whole: bool) -> Iterator[str |
     if whole:
         yield from (result_text(part, warnings=False, whole=True) for part in result.parts)
     elif parts := result.failed_parts:
-        how = "The weakest of its" if parts[0].passed else f"It misses {len(parts)} of its"
-        yield f"{how} {counted(len(result.parts), 'condition')}:"
+        verb, nearest = ("misses", "weakest") if result.expected else ("meets", "strongest")
+        how = f"The {nearest}" if parts[0].passed == result.expected else f"It {verb} {len(parts)}"
+        yield f"{how} of its {counted(len(result.parts), 'condition')}:"
         yield from (result_text(part, warnings=False) for part in parts)
     if warnings:
         yield from (f"warning: {text}" for text in result.warnings if text != result.reasoning)

@@ -168,9 +168,15 @@ class CheckResult:
 
     @property
     def failed_parts(self) -> tuple["CheckResult", ...]:
-        """The parts behind a failure: those that fail with no alternative, or else the weakest."""
-        if self.passed or not self.expected:
+        """The parts behind a failure: those that fail with no alternative, or else the weakest.
+
+        Where the text must not satisfy the criterion, those that hold, or else the strongest.
+        """
+        if self.passed:
             return ()
+        if not self.expected:
+            strongest = sorted(self.parts, key=lambda part: part.score or 0)[-1:]
+            return tuple([part for part in self.parts if part.passed] or strongest)
         met = {part.any_of for part in self.parts if part.passed} - {None}
         needed = [part for part in self.parts if part.passed or part.any_of not in met]
         weakest = sorted(needed, key=lambda part: part.score or 0)[:1]

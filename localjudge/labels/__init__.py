@@ -16,6 +16,7 @@ from localjudge.calibration import criterion_key
 from localjudge.tables import Row, TableError, read_rows
 from localjudge.tables.rows import IMAGE_COLUMNS, TEXT_COLUMNS, column_name, find_columns
 from localjudge.values.characters import as_text
+from localjudge.values.criteria import READY_CHECKS
 from localjudge.values.data import is_blank
 from localjudge.values.errors import JudgeError
 from localjudge.values.images import read_images
@@ -91,6 +92,9 @@ LabelSource: TypeAlias = Labels | str | os.PathLike[str] | Iterable[Mapping[str,
 
 COLUMNS = ((*TEXT_COLUMNS, *IMAGE_COLUMNS), ("criterion", "question"), "label")
 BUILTIN = Path(__file__).with_name("general.jsonl")
+NAMES_A_CHECK = (
+    "A ready check's name is read as a plain criterion, and labels nothing of that check"
+)
 
 _SHOWN = 10
 _LOOKALIKES = {
@@ -104,6 +108,7 @@ _NOTES = {
     "empty": "An empty text: {}.",
     "conflict": "The same text and question as an earlier row, with another label: {}.",
     "numbered": "Levels are given by number and none is 0, yet the lowest level is 0: {}.",
+    "ready": NAMES_A_CHECK + ": {}. Label the check's verdicts with `localjudge label REPORT`.",
 }
 
 
@@ -186,6 +191,8 @@ class _Collected:
             self._noted["conflict"].append(row.line)
         if is_blank(state.text) and not state.images:
             self._noted["empty"].append(row.line)
+        if question.instructions in READY_CHECKS:
+            self._noted["ready"].append(row.line)
         if not row.is_json and is_level_number(question, word):
             self._noted["numbered"].append(row.line)
             self._counts_from_zero |= label == 0

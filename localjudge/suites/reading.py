@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from localjudge.checks import Check, all_of
@@ -13,7 +14,13 @@ from localjudge.reports import Case
 from localjudge.suites.document import Node, SuiteError, read_document, suggestion
 from localjudge.suites.syntax import CheckReader
 from localjudge.tables import Row, TableError, read_rows
-from localjudge.tables.rows import IMAGE_COLUMNS, TEXT_COLUMNS, column_name, find_columns
+from localjudge.tables.rows import (
+    CONTEXT_NAMES,
+    IMAGE_COLUMNS,
+    TEXT_COLUMNS,
+    column_name,
+    find_columns,
+)
 from localjudge.values.criteria import check_threshold
 from localjudge.values.errors import JudgeError
 from localjudge.values.images import read_images
@@ -35,6 +42,11 @@ class Request:
     encoding: str | None = None
     reasoning: bool = False
     """Whether a reply's reasoning is judged too."""
+
+    @cached_property
+    def needs_text(self) -> bool:
+        """Whether one of ``checks`` looks at the text."""
+        return any("text" in check.needs() for check in self.checks)
 
     def wants(self, name: str) -> bool:
         """Whether the case with this id is to be run."""
@@ -283,6 +295,8 @@ def read_outputs(path: Path, request: Request, workspace: Path | None = None) ->
         (named["text"],) if "text" in named else (*TEXT_COLUMNS, *IMAGE_COLUMNS)
     ]
     required[0] += (named["images"],) if "images" in named and "text" not in named else ()
+    if not request.needs_text and "text" not in named:
+        required[0] += (*CONTEXT_NAMES, *named.values())
     id_column = named.get("id", None if "id" in named.values() else "id")
 
     def rows() -> Iterator[tuple[str, Row]]:
@@ -296,7 +310,8 @@ def read_outputs(path: Path, request: Request, workspace: Path | None = None) ->
         with suppress(TableError):
             found |= dict.fromkeys(row)
     check_chosen(path, ids, request.only)
-    columns = _columns(path, found, named) | ({"id": id_column} if id_column else {})
+    columns = _columns(path, found, named, request.needs_text)
+    columns |= {"id": id_column} if id_column else {}
 
     def cases() -> Iterator[SuiteCase | Case]:
         seen: Counter[str] = Counter()
@@ -318,7 +333,9 @@ def _id(row: Row, column: str | None) -> str | None:
         return None
 
 
-def _columns(path: Path, found: Mapping[str, None], named: Mapping[str, str]) -> dict[str, str]:
+def _columns(
+    path: Path, found: Mapping[str, None], named: Mapping[str, str], needs_text: bool
+) -> dict[str, str]:
     """The column that holds each role: the one that the user named, or one with a known name."""
     has = f"It has {_listed(list(found))}." if found else "None of its rows can be read."
     if missing := [name for name in named.values() if name not in found]:
@@ -328,8 +345,8 @@ def _columns(path: Path, found: Mapping[str, None], named: Mapping[str, str]) ->
         for role, names in find_columns(found).items()
     }
     texts = [name for name in free["text"] if name in TEXT_COLUMNS[:3]] or free["text"]
-    only_images = not texts and (free["images"] or "images" in named)
-    if "text" not in named and len(texts) != 1 and found and not only_images:
+    textless = not texts and (free["images"] or "images" in named or not needs_text)
+    if "text" not in named and len(texts) != 1 and found and not textless:
         raise SuiteError(f"Which column of {path} is to be judged? {has} Pass --text-column NAME.")
     return (
         {"text": "text"} | {role: names[0] for role, names in free.items() if names} | dict(named)
@@ -348,7 +365,7 @@ def _row_case(
         if "id" in columns:
             row.word(columns["id"])
         images = read_images(row.images(columns["images"]) if "images" in columns else None, folder)
-        if columns["text"] not in row and not images:
+        if columns["text"] not in row and not images and request.needs_text:
             raise row.error(f"there is no {columns['text']!r}. Put the text under that key.")
         readers = {"given": row.data, "sources": row.sources, "reference": row.reference}
         context = [read(columns[key]) if key in columns else None for key, read in readers.items()]

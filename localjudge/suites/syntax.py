@@ -17,14 +17,10 @@ from localjudge import checks
 from localjudge.checks import Check, CheckResult, function
 from localjudge.checks.base import Cost, Need, Target
 from localjudge.suites.document import Node
-from localjudge.values.criteria import Criterion
+from localjudge.values.criteria import READY_CHECKS, Criterion
 from localjudge.values.files import unique_keys
 
 _CRITERION = ("threshold", "band", "by", "satisfied_when", "not_satisfied_when", "context")
-_READY = (
-    "faithful relevant matches_reference covers_reference cites_sources context_precision "
-    "context_recall"
-).split()
 # The options of each kind, besides "name". They are the keywords of the function of that name.
 KINDS: dict[str, tuple[str, ...]] = {
     "criterion": _CRITERION,
@@ -43,7 +39,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "called_in_order": (),
     "called_only": (),
     "tool_failed": (),
-    **dict.fromkeys(_READY, ()),
+    **dict.fromkeys(READY_CHECKS, ()),
     "repeat": ("checks", "runs", "at_least"),
     "not": (),
     "all_of": ("run_all",),
@@ -94,7 +90,7 @@ class CheckReader:
         """One check. A bare text is a criterion."""
         with node.blamed():
             if not isinstance(node.value, dict):
-                if (wording := node.text()) in _READY:
+                if (wording := node.text()) in READY_CHECKS:
                     return self._make(wording, Node("true", node.where), {})
                 if wording.partition(":")[0] in KINDS:
                     raise ValueError(
@@ -120,7 +116,7 @@ class CheckReader:
         make: Callable[..., Check] = getattr(checks, kind, checks.not_)
         if kind in _GROUPS:
             return make(self.read_all(value), **options)
-        if kind in _READY:
+        if kind in READY_CHECKS:
             if isinstance(value.value, dict):
                 known = ("threshold", *["at_least"] * (kind == "context_precision"))
                 return make(**{key: item.number() for key, item in value.fields(known).items()})

@@ -187,9 +187,8 @@ _CONTEXT_COLUMNS = {
 # These can mean other things, so they count only in a file that is known to be those tools'.
 _VAGUE = {"answer", "input", "question", "context", "ground_truth"}
 _THEIRS = {"actual_output"}.union(*(names[1:] for names in _CONTEXT_COLUMNS.values())) - _VAGUE
-USUAL = {"id", "name", "prompt", "query", *TEXT_COLUMNS, *IMAGE_COLUMNS}.union(
-    *_CONTEXT_COLUMNS.values()
-)
+CONTEXT_NAMES = tuple(name for names in _CONTEXT_COLUMNS.values() for name in names)
+USUAL = {"id", "name", "prompt", "query", *TEXT_COLUMNS, *IMAGE_COLUMNS, *CONTEXT_NAMES}
 
 
 def find_columns(names: Collection[str]) -> dict[str, list[str]]:

@@ -9,6 +9,11 @@ from typing import Any, TypeAlias, cast
 from localjudge.values.data import is_blank
 from localjudge.values.questions import YesNo, read_context
 
+READY_CHECKS = (
+    "faithful relevant matches_reference covers_reference cites_sources context_precision "
+    "context_recall"
+).split()
+
 
 @dataclass(frozen=True)
 class Criterion:
@@ -66,6 +71,11 @@ def read_criteria(*criteria: Criteria) -> tuple[Criterion, ...]:
     if not items:
         raise ValueError('There are no criteria. Pass at least one, such as "is polite".')
     return tuple(item if isinstance(item, Criterion) else Criterion(item) for item in items)
+
+
+def names_ready_check(wording: str) -> bool:
+    """Whether this can mean only a ready check. "faithful" and "relevant" are criteria too."""
+    return "_" in wording and wording in READY_CHECKS
 
 
 def check_threshold(threshold: object) -> float | None:

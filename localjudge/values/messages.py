@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,6 +84,21 @@ class Message:
         return {"role": self.role, "content": self.content} | {
             key: value for key, value in optional.items() if value
         }
+
+
+def numbered_calls(messages: Sequence[Message], start: int = 0) -> list[dict[str, Any]]:
+    """The messages from ``start`` on as data, with numbers for the tool calls' random ids."""
+    data = [message.to_dict() for message in messages[start:]]
+    places = [(call, "id") for item in data for call in item.get("tool_calls", ()) if "id" in call]
+    places += [(item, "tool_call_id") for item in data if "tool_call_id" in item]
+    numbers: dict[str, str] = {}
+    for message in messages if places else ():
+        for name in [*(call.id for call in message.tool_calls), message.tool_call_id or None]:
+            if name is not None and name not in numbers:
+                numbers[name] = f"call_{len(numbers) + 1}"
+    for holder, name in places:
+        holder[name] = numbers[holder[name]]
+    return data
 
 
 def read_conversation(items: Iterable[object]) -> tuple[Message, ...]:

@@ -8,9 +8,11 @@ from typing import Any
 from localjudge.values.data import Json, is_blank, not_text, to_data
 from localjudge.values.images import Image, read_images
 from localjudge.values.messages import IMAGE, Message, MessageReader, ToolCall
-from localjudge.values.providers import is_message, is_part, is_run, is_step
+from localjudge.values.providers import fields_of, is_message, is_part, is_run, is_step
 
 __all__ = ["Message", "State", "ToolCall", "make_state", "read_given", "read_sources"]
+
+_DOCUMENT_TEXTS = ("page_content", "text", "content")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class State:
     """What the user should be told about how their input was read."""
     images: tuple[Image, ...] = field(default=(), kw_only=True)
     """Every image: those in ``given``, which are added here, and then the text's own."""
+    reasoning: bool = field(default=False, compare=False, repr=False, kw_only=True)
+    """Whether reasoning was kept, as it must then be in the texts that a check makes."""
 
     def __post_init__(self) -> None:
         own = [image for image in self.images if not image.given]
@@ -100,7 +104,9 @@ def make_state(
     if shown and isinstance(data, str):
         data = "\n".join(line for line in data.split("\n") if line != IMAGE) or None
     shown += read_images(images)
-    return State(data, *context, messages, tuple(reader.warnings), images=shown)
+    return State(
+        data, *context, messages, tuple(reader.warnings), images=shown, reasoning=reasoning
+    )
 
 
 def read_reference(reference: object) -> str | None:
@@ -119,7 +125,7 @@ def read_given(given: object) -> str | tuple[Message, ...] | None:
 
 
 def read_sources(sources: object) -> tuple[str, ...] | None:
-    """Validate sources: strings or documents, one or many."""
+    """Validate sources: strings, documents or records, one or many."""
     if sources is None:
         return None
     return tuple(_source(item, number) for number, item in enumerate(_items(sources), 1))
@@ -186,7 +192,7 @@ def _field(item: object, name: str) -> object:
 
 
 def _document_text(item: object) -> str | None:
-    texts = (_field(item, name) for name in ("page_content", "text", "content"))
+    texts = (_field(item, name) for name in _DOCUMENT_TEXTS)
     return next((text for text in texts if isinstance(text, str)), None)
 
 
@@ -203,7 +209,10 @@ def _source(item: object, number: int) -> str:
     kind = type(item).__name__
     if isinstance(item, bytes | bytearray) or "image" in kind.lower():
         raise not_text(where, kind)
+    # A document whose text is missing is no record: its metadata would stand in for the passage.
+    if (fields := fields_of(item)) and fields.keys().isdisjoint(_DOCUMENT_TEXTS):
+        return json.dumps(to_data(item, where), ensure_ascii=False)
     raise TypeError(
-        f"Source {number} is of type {kind} and has no text. A source is a string, or a "
-        "document with a string in `page_content`, `text` or `content`."
+        f"Source {number} is of type {kind} and has no text. A source is a string, a "
+        "document with a string in `page_content`, `text` or `content`, or a record without those."
     )

@@ -85,8 +85,13 @@ class Verdict:
 
     @property
     def failed_parts(self) -> tuple["Verdict", ...]:
-        """The parts that do not pass, less those that have an alternative which does."""
+        """The parts that do not pass, less those that have an alternative which does.
+
+        Where the text must not satisfy the criterion, the parts that hold, unless it passed.
+        """
         parts = self.parts
+        if not self.expected:
+            return () if self.passed else tuple(part for part in parts if part.passed)
         met = {part.any_of for part in parts if part.passed} - {None}
         return tuple(part for part in parts if not part.passed and part.any_of not in met)
 

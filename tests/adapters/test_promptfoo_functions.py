@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from localjudge import JudgeError, UnreadableInputError
+from localjudge import Judge, JudgeError, UnreadableInputError
+from localjudge.integrations.common import judge_as_data
 from localjudge.integrations.promptfoo import call_api, get_assert
 from localjudge.testing import ScriptedModel
 
@@ -35,6 +36,17 @@ def test_the_config_chooses_the_variables_or_turns_one_off(model):
     config = {"criteria": "is polite", "model": model, "given_var": None, "sources_var": "docs"}
     get_assert(42, {"config": config, "vars": {"query": "Hi", "docs": ["a", "b"]}})
     assert model.calls[0].state.to_dict() == {"text": "42", "given": None, "sources": ["a", "b"]}
+
+
+def test_the_config_takes_all_that_decides_a_judges_verdicts(model, tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("text,criterion,label\nHello.,is polite,no\n")
+    named = {"corrections": str(path), "vision_model": "seeing", "fallback_model": "larger"}
+    data = judge_as_data(Judge(model, **named))
+    assert data == named | {"model": "<ScriptedModel>"}
+    models = dict.fromkeys(["model", "vision_model", "fallback_model"], model)
+    config = data | models | {"criteria": "is polite"}
+    assert not get_assert("Hello.", {"config": config})["pass"]
 
 
 def test_no_output_raises_so_that_negation_cannot_pass_it(model):

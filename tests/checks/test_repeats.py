@@ -42,6 +42,12 @@ def test_a_run_gets_the_question_and_brings_its_own_sources():
     assert "`given`" in check.run(judge=Judge(model)).checks[0].reasoning
 
 
+@pytest.mark.parametrize("wrap", [str, State])
+def test_the_reasoning_of_each_output_is_checked_on_request(wrap):
+    check = repeat(lambda: wrap("<think>secret</think>Hello"), ~contains("secret"), runs=1)
+    assert (check.run().status, check.run(reasoning=True).status) == ("pass", "fail")
+
+
 @pytest.mark.parametrize(
     ("misuse", "cause"),
     [

@@ -241,3 +241,12 @@ def test_every_part_and_claim_is_shown(cli, scripted, weakest, code):
     rubric, grounded = json.loads(cli(*command, "--json").stdout)["verdicts"]
     assert [part["passed"] for part in rubric["parts"]] == [True, not code]
     assert [claim["source"] for claim in grounded["claims"]] == [1, None]
+
+
+@pytest.mark.parametrize("flag", ["-c", "-n"])
+def test_the_name_of_a_ready_check_is_refused_unless_it_is_a_plain_word(flag, cli, scripted):
+    model = scripted(default=0.9)
+    result = cli("check", "Hello.", flag, "context_recall")
+    assert (result.exit_code, model.calls) == (2, [])
+    assert "localjudge run" in result.stderr
+    assert cli("check", "Hello.", "-c", "relevant").exit_code == 0

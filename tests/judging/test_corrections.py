@@ -4,6 +4,7 @@ import pickle
 import pytest
 
 from localjudge import Criterion, Judge, JudgeWarning
+from localjudge.calibration import Calibration, Fit, ModelInfo, Platt
 from localjudge.checks import criterion
 from localjudge.evaluation import calibrate, evaluate, pass_rate
 from localjudge.testing import ScriptedModel
@@ -74,6 +75,43 @@ def test_a_file_may_have_no_label_yet_but_no_wrong_one(corrected, tmp_path):
         corrected(ROW | {"label": "maybe"})
     with pytest.raises(ValueError, match=r"absent\.csv"):
         Judge(corrections=tmp_path / "absent.csv")
+
+
+def test_the_ids_of_tool_calls_do_not_count_but_which_result_answers_which_call_does(corrected):
+    def given(ids, answered):
+        calls = [{"id": id, "name": name} for id, name in zip(ids, ("find", "pay"), strict=True)]
+        result = {"role": "tool", "tool_call_id": answered, "content": "Done."}
+        return [{"role": "assistant", "tool_calls": calls}, result]
+
+    judge = corrected(ROW | {"given": given("ab", "a")})
+    assert judge.evaluate("Cheers!", "is polite", given("xy", "x"))
+    assert not judge.evaluate("Cheers!", "is polite", given("xy", "y"))
+
+
+@pytest.mark.parametrize(
+    "details", [{"context": ["given"]}, {"satisfied_when": "Yes.\n", "not_satisfied_when": " No."}]
+)
+def test_the_space_around_a_rubric_does_not_count(details, corrected):
+    rubric = "It should:\n- be polite\n- be short\n"
+    judge = corrected(ROW | {"criterion": rubric} | details)
+    assert judge.evaluate("Cheers!", Criterion(rubric, **details), "Thanks.")
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_fit_that_the_first_release_stored_is_found_with_or_without_that_space(end):
+    key = '{"instructions": "a\\nb", "no": null, "type": "yes_no", "yes": "c"}'
+    fit = Fit("yes_no", Platt(1, 5), n=20, criterion=key)
+    calibration = Calibration("mine", ModelInfo("scripted"), [fit])
+    judge = Judge(ScriptedModel(default=0.2), calibration=calibration)
+    assert judge.evaluate("Cheers!", Criterion(f"a\nb{end}", f"c{end}"))
+
+
+@pytest.mark.parametrize("name", ["faithful", "context_recall"])
+def test_a_label_under_the_name_of_a_ready_check_warns_and_is_still_read(name, corrected):
+    with pytest.warns(JudgeWarning, match="row 2.*localjudge label"):
+        judge = corrected(ROW, ROW | {"criterion": name})
+    assert judge.evaluate("Cheers!", name, "Thanks.")
+    assert "localjudge label" in str(evaluate(judge.settings.corrections.path, judge))
 
 
 def by_text(state, question):

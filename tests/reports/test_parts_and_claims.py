@@ -4,11 +4,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from localjudge import Judge, YesNoAnswer
+from localjudge import Judge, Part, YesNoAnswer
 from localjudge.checks import all_of, criterion
 from localjudge.integrations.common import reason
-from localjudge.reports import read_report, write_report
+from localjudge.reports import Case, Report, read_report, write_report
 from localjudge.reports.formats import to_junit, to_markdown
+from localjudge.reports.model import reported
 from localjudge.reports.text import to_text
 from localjudge.testing import ScriptedModel
 from tests.reports.samples import ANSWER, BY_PARTS, CLAIMS, PARTS, PASSAGES, RUBRIC, broken_down
@@ -70,9 +71,20 @@ def test_where_each_part_passes_and_the_whole_does_not_the_weakest_is_named():
     assert ("Give a date" in text, "Give a link" in text) == (True, False)
 
 
-def test_no_part_is_blamed_where_the_rubric_was_not_to_be_satisfied():
-    judge = Judge(ScriptedModel(default=PARTS[:3]))
-    assert "Give a" not in message_of(lambda: judge.assert_that("Hi").does_not_satisfy("rubric"))
+@pytest.mark.parametrize(
+    ("refund", "how", "held"), [(0.9, "meets 1", ["refund"]), (0.4, "strongest", [])]
+)
+def test_where_the_rubric_was_not_to_be_satisfied_the_part_that_holds_is_named(refund, how, held):
+    shares = {"competitor": 0.1, "refund": refund}
+    parts = [Part(line, True, YesNoAnswer(p), 0) for line, p in shares.items()]
+    judge = Judge(ScriptedModel(default=parts), threshold=0.8)
+    result = (~criterion("rubric")).run("Hi", judge=judge)
+    report = Report("", (Case("one", "fail", (reported(result),)),))
+    text = message_of(lambda: judge.assert_that("Hi").does_not_satisfy("rubric"))
+    assert how in text
+    for shown in (text, to_text(report), to_markdown(report), to_junit(report)):
+        assert ("refund" in shown, "competitor" in shown) == (True, False)
+    assert [part.criterion for part in result.verdict.failed_parts] == held
 
 
 def test_a_checks_result_has_the_parts_of_its_verdict():

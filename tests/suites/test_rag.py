@@ -101,3 +101,37 @@ def test_win_rates_are_exact_binomial_and_need_one_judge():
     assert (rate.value, rate.low, rate.high) == pytest.approx((0.9, 0.555, 0.9975), abs=1e-3)
     assert back.low == pytest.approx(1 - rate.high)
     assert win_rates(old, report([0.8] * 10, "other")) == {}
+
+
+def test_a_flag_names_a_ready_check_unless_it_is_a_plain_word(run, model):
+    content = "text,sources,reference\nrude,A passage.,It is fine.\n"
+    assert run(content, "-c", "context_recall", name="out.csv").code == 0
+    assert run(content, "-n", "context_recall", name="out.csv").code == 1
+    run(content, "-c", "faithful", name="out.csv")
+    asked = [one.instructions for call in model.calls for one in call.questions.values()]
+    assert asked == [*["is supported by the sources"] * 2, "faithful"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("out.csv", "Title\n\nuser_input,retrieved_contexts,reference\nWhy?,Fine.,It is so.", ""),
+        ("out.jsonl", '{"given": "Why?", "sources": ["Fine."], "reference": "It is so."}', ""),
+        ("out.csv", "q,p,gold\nWhy?,Fine.,It is so.", "given: q, sources: p, reference: gold"),
+    ],
+)
+def test_a_table_needs_a_text_only_if_a_check_does(name, content, columns, run, tmp_path):
+    (tmp_path / name).write_text(content)
+    suite = f"outputs: {name}\ncolumns: {{{columns}}}\nchecks: [context_recall, context_precision]"
+    assert run(suite).statuses == {"row 1": "pass"}
+    refused = run(suite, "-n", "is rude")
+    assert (refused.code, refused.cases) == (2, {})
+    assert "text" in refused.stderr
+
+
+@pytest.mark.parametrize(("reasoning", "status"), [("true", "fail"), ("false", "pass")])
+def test_a_suite_judges_the_reasoning_of_its_repeats(reasoning, status, run, tmp_path):
+    (tmp_path / "bot.py").write_text("def answer(): return '<think>rude</think>Hello'")
+    case = "{checks: [{repeat: 'bot.py:answer', runs: 1, checks: [is polite]}]}"
+    result = run(f"reasoning: {reasoning}\ncases: {{one: {case}}}", "--allow-code")
+    assert result.statuses == {"one": status}

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pydantic
 import pytest
 
-from localjudge import InputTooLongError, JudgeError
+from localjudge import InputTooLongError, Judge, JudgeError
+from localjudge.testing import ScriptedModel
 from localjudge.values.state import Message, ToolCall, make_state
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": '{"id": 7}'}}
@@ -105,9 +106,22 @@ def test_no_sources_and_an_empty_list_differ():
     assert (make_state("Done.").sources, make_state("Done.", sources=[]).sources) == (None, ())
 
 
-def test_a_source_without_text_is_named():
+@pytest.mark.parametrize("source", [{"page_content": None, "id": 7}, {}, object()])
+def test_a_source_without_text_is_named(source):
     with pytest.raises(TypeError, match=r"Source 2 .* `page_content`"):
-        make_state("Done.", sources=["fine", {"body": "30 days"}])
+        make_state("Done.", sources=["fine", source])
+
+
+def test_a_record_is_shown_as_its_json():
+    judge = Judge(ScriptedModel(default=0.9))
+    judge.evaluate("Done.", "is true", sources=[{"order": 7, "city": "Köln"}])
+    assert judge.model.calls[0].state.sources == ('{"order": 7, "city": "Köln"}',)
+
+
+@pytest.mark.parametrize("value", [b"\x89PNG", IMAGE_PART, object()])
+def test_a_record_holds_only_plain_data(value):
+    with pytest.raises((JudgeError, TypeError), match="source 1"):
+        make_state("Done.", sources=[{"order": 7, "photo": value}])
 
 
 @pytest.mark.parametrize(

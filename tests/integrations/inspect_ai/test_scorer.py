@@ -76,6 +76,20 @@ def test_an_abstention_does_not_pass_a_negated_criterion_and_the_log_names_it(ju
     assert options["judge"] == {"model": "<ScriptedModel>", "threshold": 0.4}
 
 
+@pytest.mark.parametrize(
+    ("criteria", "target", "reference"),
+    [
+        ("is polite", "Good day.", "Good day."),
+        ("is polite", ["Good day.", "Hello."], "Good day.\nHello."),
+        ("is polite", " ", None),
+        (None, "is polite", None),
+    ],
+)
+def test_beside_named_criteria_the_target_is_the_reference(criteria, target, reference, judge):
+    run(satisfies(criteria, judge=judge), Sample("Hi", target=target))
+    assert judge.model.calls[0].state.reference == reference
+
+
 def test_what_cannot_be_judged_is_an_error_of_the_run(judge):
     log = run(satisfies("is long", judge=judge), Sample("Hi"))
     assert log.status == "error"
