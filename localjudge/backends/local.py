@@ -131,7 +131,8 @@ class LocalModel:
         if not (projector := source.tried_projector() if may_see else None) and state.images:
             raise UnreadableImageError(
                 f"The model {self.name} reads only text, and there is an image. Name no model, or "
-                f'add vision_model="{VISION_MODEL}". A GGUF needs its mmproj file beside it.'
+                f'add vision_model="{VISION_MODEL}". A GGUF needs its mmproj file, which an hf: '
+                "name does not bring: download both into one folder, and pass the GGUF's path."
             )
         path, model = source.tried_path(), self._computation()
         memo = self._memos.setdefault(model, CachedStrings(self._cache, model))

@@ -81,7 +81,6 @@ class Inputs:
             )
         passages = [*(self.sources or ()), *map(read_file, self.source_files or ())]
         references = [*(self.reference or ()), *map(read_file, self.reference_file or ())]
-        images_alone = self.images and self.text is None and file is None
         return {
             "given": given[0] if given else None,
             "sources": passages or None,
@@ -89,7 +88,7 @@ class Inputs:
             "images": self.images,
             "reasoning": self.reasoning,
             # Last, so that a mistake in the context does not wait for standard input.
-            "text": None if images_alone else _read_text(self.text, file),
+            "text": _read_text(self.text, file, optional=bool(self.images)),
         }
 
 
@@ -107,7 +106,7 @@ def parse_json(text: str, where: str) -> Any:
         raise ValueError(f"Cannot read {where} as JSON: {error}. Correct the file.") from error
 
 
-def _read_text(text: str | None, file: Path | None) -> str:
+def _read_text(text: str | None, file: Path | None, *, optional: bool) -> str | None:
     if text is not None and file is not None:
         raise ValueError("There is both a text and a --file. Give one of them.")
     if file is not None and str(file) != "-":
@@ -121,6 +120,8 @@ def _read_text(text: str | None, file: Path | None) -> str:
         # CI closes standard input, and an empty text would pass every negative criterion.
         if content or asked:
             return _decode(content, "standard input")
+    if optional:
+        return None
     raise ValueError("There is no text. Give it as an argument, with --file, or on standard input.")
 
 
@@ -148,7 +149,7 @@ def _read_given(path: Path) -> object:
 def _decode(content: bytes, where: str) -> str:
     if len(content) > MAX_BYTES:
         raise ValueError(f"There are over {MAX_BYTES >> 20} MiB in {where}. Judge it in parts.")
-    remedy = "The judge reads text, not images or documents. Save it as plain text in UTF-8."
+    remedy = "Save a document as plain text in UTF-8, and pass an image with --image."
     text = decode(content, where, ["utf-8"], remedy)
     if "\0" in text or text.startswith("%PDF-"):
         raise ValueError(f"Cannot read {where}: it has binary content. {remedy}")

@@ -39,6 +39,7 @@ from localjudge.labels import LabelSource, read_labels
 from localjudge.statistics import Estimate, Floats, Ints, cumulative, losses, passes, squared_errors
 from localjudge.values.characters import as_text, printable
 from localjudge.values.files import replace_text
+from localjudge.values.images import preview_url
 
 # With more criteria than this, those that have only a few rows get no figures of their own.
 _ALL_CRITERIA_UP_TO = 30
@@ -251,6 +252,7 @@ def write_page(
         charts=_charts,
         wording=sys.modules[__name__],
         as_text=as_text,
+        preview_url=preview_url,
         size=_SIZE,
     )
     replace_text(Path(path), printable(page))
@@ -354,11 +356,13 @@ def describe_evaluation(evaluation: Evaluation, mistakes: int) -> str:
 
 
 def _mistake(row: Scored) -> list[str]:
-    data = row.to_dict()
+    data, state = row.to_dict(), row.example.state
+    text = [] if state.text is None else [short_line(as_text(state.text), 160) or "(empty)"]
+    images = [f"Image: {image.path or image.key[:12]}" for image in state.images]
     return [
         f"{row.example.where}: {short_line(row.wording)}",
         f"  labelled {data['label']}; the judge said {data['said']} ({data['probability']:.2f})",
-        f"  {short_line(as_text(row.example.state.text), 160) or '(empty)'}",
+        *(f"  {line}" for line in text + images),
     ]
 
 

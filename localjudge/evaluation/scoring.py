@@ -10,7 +10,7 @@ import numpy as np
 from localjudge import statistics
 from localjudge.judging.judge import Judge
 from localjudge.judging.message import counted
-from localjudge.judging.route import Route
+from localjudge.judging.route import Decided, Route, deciders
 from localjudge.judging.rules import answer_by_rule, make_verdict
 from localjudge.labels import Example, Labels
 from localjudge.statistics import (
@@ -114,13 +114,15 @@ def score(
     """
     route, rows, unjudged = Route(judge.settings), [], []
     criteria: dict[str, Criterion] = {}
+    decided: list[Decided] = []
     for done, (example, known) in enumerate(_recalled(labels, route, features_for), 1):
         if isinstance(question := example.question, YesNo) and example.criterion not in criteria:
             criteria[example.criterion] = Criterion(as_text(question.instructions))
         criterion = criteria.get(example.criterion) if isinstance(question, YesNo) else None
         try:
-            answer = _answer(example, criterion, route, known, example.criterion in features_for)
-            rows.append(_scored(example, criterion, answer, route, judge))
+            found = _answer(example, criterion, route, known, example.criterion in features_for)
+            rows.append(_scored(example, criterion, found.answer, found.route, judge))
+            decided.append(found)
         except (InputTooLongError, UnreadableInputError) as error:
             unjudged.append(Unjudged(example, str(error)))
         if progress:
@@ -128,8 +130,7 @@ def score(
     if not rows:
         first = unjudged[0]
         raise JudgeError(f"No row could be judged. {first.example.where}: {first.error}")
-    model = route.deciders(row.answer for row in rows)
-    return Scores(tuple(rows), tuple(unjudged), _warnings(rows), model)
+    return Scores(tuple(rows), tuple(unjudged), _warnings(rows), deciders(decided))
 
 
 def by_type(rows: Iterable[Scored]) -> dict[str, list[Scored]]:
@@ -157,12 +158,12 @@ def _answer(
     route: Route,
     known: Answer | None,
     features: bool,
-) -> Answer:
+) -> Decided:
     state = example.state
     if criterion and is_blank(state.text):
         known = answer_by_rule(state, criterion, route.name)
     if known is not None:
-        return known
+        return Decided(known, route)
     return route.decide(state, {"label": example.question}, with_features=features)["label"]
 
 
@@ -174,7 +175,7 @@ def _scored(
             cast(Criterion, criterion),
             answer,
             threshold=judge.settings.threshold,
-            certified=route.taken_by(answer).certified(example.question),
+            certified=route.certified(example.question),
             fallback=judge.settings.project_threshold,
         )
         return Scored(example, answer, _SIDES.get(verdict.status), verdict.threshold)

@@ -23,7 +23,7 @@ from localjudge.judging.events import (
 )
 from localjudge.judging.preference import Preference
 from localjudge.judging.results import CheckResult
-from localjudge.judging.route import Route
+from localjudge.judging.route import Decided, Route, deciders
 from localjudge.judging.rules import answer_by_rule, make_verdict
 from localjudge.judging.settings import Settings, change_settings, read_settings
 from localjudge.values.answers import Answer, YesNoAnswer
@@ -207,20 +207,20 @@ class Judge:
         request = RequestEvent(state, questions, _frozen(metadata), description)
         with self._announced(request):
             started = time.perf_counter()
-            answers: dict[str, Answer] = {
-                name: answer
+            decided = {
+                name: Decided(answer, route)
                 for name, item in listed.items()
                 if (answer := answer_by_rule(state, item, route.name)) is not None
             }
-            if rest := {name: questions[name] for name in listed if name not in answers}:
-                answers |= route.decide(state, rest)
-            answers = _with_warnings(state, answers)
+            if rest := {name: questions[name] for name in listed if name not in decided}:
+                decided |= route.decide(state, rest)
+            answers = _with_warnings(state, decided)
             verdicts = tuple(
                 make_verdict(
                     item,
                     cast(YesNoAnswer, answers[name]),
                     threshold=threshold,
-                    certified=route.taken_by(answers[name]).certified(questions[name]),
+                    certified=decided[name].route.certified(questions[name]),
                     fallback=self._settings.project_threshold,
                     has_text=not state.is_absent,
                 )
@@ -229,7 +229,7 @@ class Judge:
         if corrections := self._settings.corrections:
             verdicts = tuple(map(partial(corrections.apply, state), questions.values(), verdicts))
         seconds = time.perf_counter() - started
-        result = Judgment(verdicts, state, route.deciders(answers.values()), seconds, description)
+        result = Judgment(verdicts, state, deciders(decided.values()), seconds, description)
         notify(ResultEvent(request, result), self._listeners)
         return result
 
@@ -334,9 +334,10 @@ class Judge:
         request = RequestEvent(state, named, _frozen(options.get("metadata")))
         with self._announced(request):
             started = time.perf_counter()
-            answers = _with_warnings(state, route.decide(state, named))
+            decided = route.decide(state, named)
+            answers = _with_warnings(state, decided)
         seconds = time.perf_counter() - started
-        result = result_type(answers, model=route.deciders(answers.values()), seconds=seconds)
+        result = result_type(answers, model=deciders(decided.values()), seconds=seconds)
         notify(ResultEvent(request, result), self._listeners)
         return result
 
@@ -410,8 +411,9 @@ def _frozen(metadata: object) -> Mapping[str, Any]:
     return FrozenDict(metadata or {})
 
 
-def _with_warnings(state: State, answers: dict[str, Answer]) -> dict[str, Answer]:
+def _with_warnings(state: State, decided: Mapping[str, Decided]) -> dict[str, Answer]:
     """Issue the warnings about the input and the answers, and keep both in the answers."""
+    answers = {name: one.answer for name, one in decided.items()}
     if state.warnings:
         answers = {
             name: replace(answer, warnings=(*state.warnings, *answer.warnings))

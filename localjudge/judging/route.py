@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from localjudge import hooks
 from localjudge.backends import open_model
+from localjudge.backends.address import is_url
 from localjudge.backends.protocol import (
     DecisionModel,
     by_context,
@@ -29,6 +30,18 @@ from localjudge.values.questions import Question
 from localjudge.values.state import State
 
 __tracebackhide__ = True
+
+
+class Decided(NamedTuple):
+    """An answer with the route that gave it, which the model's name in it does not tell."""
+
+    answer: Answer
+    route: "Route"
+
+
+def deciders(decided: Iterable[Decided]) -> str:
+    """The names of the models that gave these answers."""
+    return ", ".join(dict.fromkeys(one.route.name for one in decided))
 
 
 class Route:
@@ -106,18 +119,13 @@ class Route:
         """Whether the user's calibration was fitted for this other model."""
         if helper is None or helper == self._settings.model or self._loaded is None:
             return False
-        name = Path(helper).name if isinstance(helper, str) else model_name(helper)
-        return self._loaded.model.name in (helper, name)
-
-    def deciders(self, answers: Iterable[Answer]) -> str:
-        """The names of the models that gave these answers."""
-        return ", ".join(dict.fromkeys(self.taken_by(answer).name for answer in answers))
-
-    def taken_by(self, answer: Answer) -> "Route":
-        """The route whose model gave this answer."""
-        # Only those that have been used, since naming a model may have to find it.
-        helpers = (vars(self).get(name) for name in ("vision", "_fallback"))
-        return next((r for r in helpers if r and answer.model == r.name), self)
+        name = helper if isinstance(helper, str) else model_name(helper)
+        if (fitted := self._loaded.model.name) in (name, Path(name).name):
+            return True
+        # Only a server knows the name of its model, so it is asked last.
+        if not is_url(name) or fitted == describe(self.model).name:
+            return False
+        return fitted == describe(Route(replace(self._settings, model=helper)).model).name
 
     @property
     def name(self) -> str:
@@ -152,17 +160,17 @@ class Route:
 
     def decide(
         self, state: State, questions: Mapping[str, Question], *, with_features: bool = False
-    ) -> dict[str, Answer]:
+    ) -> dict[str, Decided]:
         """Checked and calibrated answers, in the order of the questions."""
         check_count(len(state.images))
-        answers: dict[str, Answer] = {}
+        answers: dict[str, Decided] = {}
         for shown, group in by_context(state, questions):
             answers |= self.for_state(shown)._decide_or_hand_on(shown, group, with_features)
         return {name: answers[name] for name in questions}
 
     def _decide_or_hand_on(
         self, state: State, questions: Mapping[str, Question], with_features: bool
-    ) -> dict[str, Answer]:
+    ) -> dict[str, Decided]:
         if self._fallback is None:
             return self._decide(state, questions, with_features)
         try:
@@ -191,7 +199,7 @@ class Route:
 
     def _decide(
         self, state: State, questions: Mapping[str, Question], with_features: bool
-    ) -> dict[str, Answer]:
+    ) -> dict[str, Decided]:
         calibration, model = self.calibration, self.model
         # First, since the pass that gives features leaves the answer in the cache.
         features = {
@@ -203,7 +211,10 @@ class Route:
         for name, values in features.items():
             raw = replace(raw_logits(answers[name]), features=values)
             answers[name] = replace(answers[name], raw=raw)
-        return {name: self._calibrated(questions[name], answer) for name, answer in answers.items()}
+        return {
+            name: Decided(self._calibrated(questions[name], answer), self)
+            for name, answer in answers.items()
+        }
 
     def recall(self, requests: Sequence[tuple[State, Question]]) -> list[Answer | None]:
         """For each request what ``decide`` would answer, if the model has it cached."""

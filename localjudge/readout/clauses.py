@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from localjudge.calibration import Calibration, Platt, raw_logits, yes_no_answer
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
-from localjudge.readout.patterns.grammar import VERBS
+from localjudge.readout.patterns.grammar import VERBS, base_form
 from localjudge.readout.render import render_inline
 from localjudge.values.answers import Part, YesNoAnswer
 from localjudge.values.questions import YesNo
@@ -14,9 +14,14 @@ from localjudge.values.questions import YesNo
 _BULLET = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,2}[.)])[ \t]+(?:\[.\][ \t]+)?(\S.*)$")
 _ALL_OF = re.compile(
     r"(?i)(?:(?:the|reply|response|text|answer|image|it|must|should|all|of|meet|"
-    r"satisfy|do|these|following|criteria|requirements|checklist|pass|if|only)\b|\W)*"
+    r"satisfy|do|these|following|criteria|requirements|checklist|pass|if|only|meets|satisfies|"
+    r"does|output|summary|assistant|an? (?:good|correct|ideal|acceptable)|check|ensure|verify|"
+    r"make sure|that|whether)\b|\W)*"
 )
 """Words round a list which surely say that each item is required."""
+_OPENERS = frozenset({"should", "must", "never", "no", "do", "don't", "it", "the", *VERBS})
+_LEANS = re.compile(r"(?i)^fail|\beither\b|(?:[,:]|\b(?:or|and|not|never|must|should))$")
+"""A line that is no demand by itself."""
 
 ReadPlain = Callable[[ParsedCriterion], YesNoAnswer]
 """Gives the uncalibrated answer to a positive form that has no clauses."""
@@ -29,11 +34,28 @@ def parse_question(question: YesNo) -> ParsedCriterion:
         return ParsedCriterion(render_inline(words), False, "question")
     if question.yes is not None or question.no is not None:
         return replace(parse(words), clauses=())
-    if len(items := _BULLET.findall(words)) > 1 and _ALL_OF.fullmatch(_BULLET.sub("", words)):
+    if len(items := _items(words)) > 1:
         goes_on = re.search(r"(?im)\b(?:must|should):?[ \t]*$", words)
         clauses = tuple(map(_after_must if goes_on else parse, items))
         return ParsedCriterion(render_inline(words), False, "sentence", clauses)
     return parse(words)
+
+
+def _items(words: str) -> list[str]:
+    """The items of a list that requires them all, with marks or one to a line."""
+    if items := _BULLET.findall(words):
+        return items if _ALL_OF.fullmatch(_BULLET.sub("", words)) else []
+    lines = [line.strip() for line in words.splitlines() if line.strip()]
+    if lines and lines[0].endswith(":") and _ALL_OF.fullmatch(lines[0]):
+        del lines[0]
+    firsts = [line.split()[0] for line in lines]
+    # Otherwise the lines may be one sentence that was wrapped.
+    listed = len(set(firsts)) == 1 or all(
+        first[0].isupper() and {first.lower(), base_form(first.lower())} & _OPENERS
+        for first in firsts[1:]
+    )
+    alone = (parse(line).form == "predicate" and not _LEANS.search(line) for line in lines)
+    return lines if listed and all(alone) else []
 
 
 def _after_must(words: str) -> ParsedCriterion:

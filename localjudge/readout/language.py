@@ -33,6 +33,11 @@ _ASKS = re.compile(
     rf"(?P<names>(?:{_NAME})(?:(?:,|,? or) (?:in )?(?:{_NAME}))*)(?: language)?)(?: only)?\??",
     re.IGNORECASE,
 )
+_OPENS_IN_ENGLISH = re.compile(
+    r"(?i)(?:is|does|should|must|never|uses|avoids|contains|includes|mentions|says|has no|valid) "
+)
+# A Spanish or Portuguese "no" is followed by a word with one of their endings.
+_NO_NOUN = re.compile(r"(?i)no (?:code\b|(?!(?:\w*(?:[aeoáéíó]|[aei]r|mos)|es|hay|l[aeo]s|nos)\b))")
 _LIMIT = 6.0
 _SURE_MARGIN = 2.0
 _MAX_FOREIGN_SHARE = 0.2
@@ -89,4 +94,5 @@ def read_language(criterion: str, text: str, message: str) -> YesNoAnswer | None
 @lru_cache(1024)
 def is_english(words: str) -> bool:
     """Whether these words may well be English. A few words seldom show it for sure."""
-    return words.startswith("is ") or _margin(words, {"en"}) > -1
+    least = -5 if _NO_NOUN.match(words) else -1
+    return bool(_OPENS_IN_ENGLISH.match(words)) or _margin(words, {"en"}) > least

@@ -75,19 +75,20 @@ _STEM = 5
 _SATURATION = 1.2
 
 
-def _terms(text: str) -> list[str]:
+def stems(text: str) -> list[str]:
+    """The numbers of a text, and the start of each word."""
     words = re.findall(r"[^\W\d_]+|\d+", text.lower())
     return [word if word.isdigit() else word.rstrip("s")[:_STEM] for word in words]
 
 
 class Index:
-    """Passages of about one length, indexed by the stems of their words."""
+    """Passages of about one length, indexed by their ``terms``."""
 
-    def __init__(self, passages: Sequence[str]) -> None:
-        self.passages = tuple(passages)
+    def __init__(self, passages: Sequence[str], terms: Callable[[str], list[str]] = stems) -> None:
+        self.passages, self._terms = tuple(passages), terms
         self._postings: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for number, passage in enumerate(passages):
-            for term, times in Counter(_terms(passage)).items():
+            for term, times in Counter(terms(passage)).items():
                 self._postings[term].append((number, times))
 
     def rank(self, query: str) -> list[int]:
@@ -100,7 +101,7 @@ class Index:
         best = self._ordered(weights)
         if not best:
             return []
-        for term in set(_terms(self.passages[best[0]])) & weights.keys():
+        for term in set(self._terms(self.passages[best[0]])) & weights.keys():
             weights[term] /= 2
         return [best[0], *(number for number in self._ordered(weights) if number != best[0])]
 
@@ -111,7 +112,7 @@ class Index:
     def _weights(self, query: str) -> dict[str, float]:
         return {
             term: math.log1p(len(self.passages) / len(self._postings[term])) ** 2
-            for term in dict.fromkeys(_terms(query))
+            for term in dict.fromkeys(self._terms(query))
             if term in self._postings
         }
 

@@ -156,7 +156,8 @@ def check_headers(request: Request, limit: int) -> None:
         raise RefusalError(
             415,
             "unsupported_media_type",
-            "Send the body with `Content-Type: application/json`. The judge reads no images.",
+            "Send the body with `Content-Type: application/json`. An image goes in its `images`, "
+            "as base64.",
         )
     if _encoding(request) not in _ENCODINGS:
         raise RefusalError(

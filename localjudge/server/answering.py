@@ -20,7 +20,7 @@ from localjudge.backends.wire import (
 )
 from localjudge.calibration import ModelInfo
 from localjudge.judging.judge import Judge
-from localjudge.judging.route import Route
+from localjudge.judging.route import Decided, Route, deciders
 from localjudge.readout.render import render, render_message
 from localjudge.server.admission import InvalidRequestError, RefusalError, invalid_fields
 from localjudge.values.answers import Answer
@@ -194,11 +194,11 @@ class Answerer:
 
     def answer(self, work: Work) -> dict[str, Any]:
         """The reply to ``POST /v1/systemone``."""
-        found: dict[str, Answer] = {}
+        found: dict[str, Decided] = {}
         for state, questions in work.groups:
             found |= self._route.decide(state, questions, with_features=work.with_features)
-        answers = {name: found[name] for name in work.names}
-        reply = write_reply(answers, self._route.deciders(answers.values()))
+        answers = {name: found[name].answer for name in work.names}
+        reply = write_reply(answers, deciders(found[name] for name in work.names))
         if work.details:
             details = write_details(answers, self.info, with_features=work.with_features)
             return reply | {"localjudge": details}

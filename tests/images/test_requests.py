@@ -7,14 +7,20 @@ import pytest
 from localjudge import Criterion, Judge, JudgeError, YesNo, checks
 from localjudge.backends import ChatModel
 from localjudge.batch import judge_batch
-from localjudge.calibration import Calibration, Fit, ModelInfo, Platt
+from localjudge.calibration import Calibration, CertifiedThreshold, Fit, ModelInfo, Platt
 from localjudge.conversations import Conversation
-from localjudge.evaluation import calibrate, evaluate
+from localjudge.evaluation import calibrate, evaluate, write_page
 from localjudge.labels import read_labels
 from localjudge.server import Server
+from localjudge.store.sources import HubModel
 from localjudge.testing import ScriptedModel
 from localjudge.values.answers import YesNoAnswer
-from localjudge.values.errors import CalibrationError, JudgeWarning, ModelNotInstalledError
+from localjudge.values.errors import (
+    CalibrationError,
+    JudgeWarning,
+    ModelNotInstalledError,
+    UnreadableInputError,
+)
 from localjudge.values.images import read_images
 from localjudge.values.state import make_state
 from tests.pytest_plugin.project import Project
@@ -198,7 +204,7 @@ def test_the_commands_take_images(cli, served, red, blue, tmp_path):
 
 
 def test_what_the_model_cannot_read_goes_to_the_fallback_question_by_question():
-    from localjudge.values.errors import InputTooLongError, UnreadableInputError
+    from localjudge.values.errors import InputTooLongError
 
     script = {"丁寧である": UnreadableInputError("no"), "is long": InputTooLongError("long")}
     first, larger = ScriptedModel(script, default=0.7), ScriptedModel(default=0.2, name="larger")
@@ -244,3 +250,55 @@ def test_a_recording_knows_an_image_by_its_content(red, blue, tmp_path):
     replay = {"GONE": "1", "LOCALJUDGE_OFFLINE": "1", "LOCALJUDGE_HOME": str(tmp_path / "none")}
     assert project.run("--judge-replay=answers.json", FILE="other.bmp", **replay).code == 0
     assert "another" in project.run("--judge-replay=answers.json", FILE="blue.png", **replay).output
+
+
+def test_piped_text_is_judged_with_the_image(cli, served, eyes, red):
+    for piped in ("Try Acme.\n", ""):
+        cli("check", "--image", red.path, "-c", "is red", "--model", served, stdin=piped)
+    assert [call.state.text for call in eyes.calls] == ["Try Acme.", None]
+
+
+def test_an_image_in_the_wrong_place_is_pointed_to_the_right_one(cli, served, red):
+    import httpx2
+
+    assert "--image" in cli("check", "--file", red.path, "-c", "is red").stderr
+    assert "`images`" in httpx2.post(f"{served}/v1/systemone", files={"file": red.data}).text
+
+
+@pytest.mark.parametrize("name", ["reader", "eyes"])
+def test_a_helper_at_a_url_is_named_and_takes_no_threshold_of_the_text_model(served, red, name):
+    text_model = ScriptedModel(default=UnreadableInputError("no"), name=name)
+    certified = CertifiedThreshold(threshold=0.99, max_false_pass=0.05, confidence=0.95, n=60)
+    calibration = Calibration("own", ModelInfo(name), [], [certified])
+    judge = Judge(text_model, vision_model=served, fallback_model=served, calibration=calibration)
+    for images in (red.path, None):
+        judgment = judge.evaluate("Hi", "is red", images=images)
+        assert (judgment.model, judgment.verdicts[0].threshold) == (served, 0.5)
+        assert judge.ask("Hi", {"q": YesNo("Red?")}, images=images).model == served
+    evaluation = evaluate([{"images": [red.path], "criterion": "is red", "label": True}], judge)
+    assert (evaluation.model, evaluation.rows[0].threshold) == (served, 0.5)
+
+
+def test_a_calibration_finds_its_model_at_a_url(eyes, judge, red):
+    flat = Calibration("flat", ModelInfo("eyes"), [Fit("yes_no", Platt(1e-6, 0), n=9)])
+    with Server(Judge(eyes), port=0) as server:
+        judge = judge.using(vision_model=server.url, calibration=flat)
+        found = [judge.probability("Hi", "is red", images=images) for images in (None, red.path)]
+    assert found == pytest.approx([0.7, 0.5], abs=1e-3)
+
+
+def test_a_gguf_from_the_hub_says_how_to_get_its_projector(red, tmp_path, monkeypatch):
+    monkeypatch.setattr(HubModel, "path", lambda self: tmp_path / "model.gguf")
+    monkeypatch.setattr(HubModel, "identity", lambda self: "0" * 64)
+    with pytest.raises(JudgeError, match=r"mmproj.*download both"):
+        Judge("hf:owner/repo/model.gguf").evaluate(None, "is red", images=red.path)
+
+
+def test_a_mistake_names_its_image_and_the_page_shows_it(judge, red, tmp_path):
+    evaluation = evaluate([{"images": [red.path], "criterion": "is red", "label": False}], judge)
+    write_page(evaluation, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert str(evaluation).count(str(red.path)) == 1
+    assert "null" not in str(evaluation)
+    assert '<td class="text"><img src="data:image/jpeg' in page
+    assert "img-src data:" in page

@@ -7,6 +7,8 @@ import pytest
 from localjudge import Choice, Criterion, InputTooLongError, Judge, JudgeError, Score
 from localjudge.backends import ChatModel
 from localjudge.calibration import Calibration, Fit, ModelInfo, Platt
+from localjudge.testing import ScriptedModel
+from localjudge.values.errors import UnreadableInputError
 
 
 def says(answer, reasoning="It says hello."):
@@ -164,3 +166,10 @@ def test_misuse_is_refused_at_once():
         ChatModel(str, api_key="a")
     with pytest.raises(ValueError, match="URL"):
         ChatModel("gpt-5")
+
+
+def test_a_chat_fallback_is_named_whatever_its_reply_calls_it(foreign):
+    url = f"chat+{foreign(completion(says('yes'))).url}/v1?model=chatty"
+    judge = Judge(ScriptedModel(default=UnreadableInputError("no")), fallback_model=url)
+    judgment = judge.evaluate("Hi.", "greets")
+    assert (judgment.model, judgment.verdicts[0].model) == (url, "chatty-1")

@@ -16,7 +16,10 @@ UNLIKELY = -12.0
 _OTHER = -1.0
 """The most that a figure is given if the model reads another."""
 
-_FIGURE = re.compile(r"(?<![\w.,/:-])([$€£¥#] ?|(?:RM|Rp\.?) ?)?(\d[\d.,/:-]{0,22}\d)(?![\w/])")
+_FIGURE = re.compile(
+    r"(?<![\w.,/:-])([$€£¥#] ?|(?:RM|Rp\.?) ?)?(\d[\d.,/:-]{0,22}\d)(?![\w.,/:-]*\d)"
+)
+"""A unit may follow, but no further digit: a piece of "12-Mar-2024" is no figure."""
 _BOUND = re.compile(
     r"(?i)\b(?:than|over|under|above|below|least|most|up to|between|within|exceed\w*|about|around"
     r"|roughly|approximately|nearly|almost|before|after|since|not|never|no(?!\.)|or|unless|if)\b|n't|[<>~]"
