@@ -18,6 +18,7 @@ from localjudge.integrations.common import (
     sources_in,
 )
 from localjudge.judging.judge import Judge
+from localjudge.readout.patterns.routes import names_reference
 from localjudge.values.data import is_blank, refuse_media
 from localjudge.values.images import embedded_image
 
@@ -33,7 +34,8 @@ def satisfies(
     """Scores a completion as correct if it passes every criterion, and keeps the probabilities.
 
     Args:
-        criteria: One or several. A sample's target is then its reference, and else its criteria.
+        criteria: One or several. A sample's target is then the reference of those that speak of
+            one. Without them, it holds its criteria.
         judge: A ``Judge``, or a mapping of its arguments.
         sources: The key of each sample's metadata that holds its sources.
     """
@@ -64,12 +66,17 @@ def _satisfies(
             raise ValueError("The sample has no target. Give it one, or pass criteria.")
         made = [image for choice in state.output.choices[:1] for image in _images(choice.message)]
         expected = "\n".join(target.target)  # `target.text` would run several together.
+        listed = criteria_from_data(target.target if criteria is None else criteria)
+        # A reference is part of what a recording is found by, so it is passed only where needed.
+        wanted = any(names_reference(c.text) or "reference" in (c.context or ()) for c in listed)
         judgment = await opened.evaluate_async(
             state.output.completion,
-            criteria_from_data(target.target if criteria is None else criteria),
+            listed,
             _conversation(state),
             sources_in(state.metadata, sources),
-            reference=None if criteria is None or is_blank(expected) else expected,
+            reference=expected
+            if criteria is not None and wanted and not is_blank(expected)
+            else None,
             images=[embedded_image(image, "an image of the completion") for image in made],
         )
         return Score(

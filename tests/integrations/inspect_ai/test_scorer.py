@@ -23,6 +23,7 @@ from localjudge.testing import ScriptedModel
 SCRIPT = {
     "is polite": 0.9,
     "is rude": 0.2,
+    "matches the reference": 0.9,
     "is unclear": 0.5,
     "is long": InputTooLongError("Long."),
 }
@@ -79,9 +80,10 @@ def test_an_abstention_does_not_pass_a_negated_criterion_and_the_log_names_it(ju
 @pytest.mark.parametrize(
     ("criteria", "target", "reference"),
     [
-        ("is polite", "Good day.", "Good day."),
-        ("is polite", ["Good day.", "Hello."], "Good day.\nHello."),
-        ("is polite", " ", None),
+        ("is polite", "Good day.", None),
+        ("matches the reference", "Good day.", "Good day."),
+        ("matches the reference", ["Good day.", "Hello."], "Good day.\nHello."),
+        ("matches the reference", " ", None),
         (None, "is polite", None),
     ],
 )
