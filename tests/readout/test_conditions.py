@@ -117,6 +117,24 @@ def test_each_list_of_alternatives_needs_one_of_its_own(rubric, groups):
     assert (one.probability > 0.5, both.probability > 0.5) == (1 not in groups, True)
 
 
+@pytest.mark.parametrize(
+    ("line", "plan"),
+    [
+        ("0 = any refund or voucher", "any: gives a refund\nany: gives a voucher"),
+        ("FAIL if it gives a refund, or promises a free voucher.", "never: gives a refund"),
+    ],
+)
+def test_each_fault_in_a_line_that_says_what_fails_is_forbidden(line, plan):
+    model = Scripted({line: plan})
+    found = [
+        model.ask(f"sorry {more}", f"says sorry\n{line}") for more in ("", "refund", "voucher")
+    ]
+    assert [[part.expected for part in answer.parts] for answer in found] == [
+        [True, False, False]
+    ] * 3
+    assert [answer.probability > 0.5 for answer in found[1:]] == [False, False]
+
+
 def test_code_still_counts_beside_a_definition():
     plans = {"- under 3 words": "must: is under 3 words ^ words under 3"}
     question = YesNo("- under 3 words\n- says sorry", no="It lacks a sorry")

@@ -122,13 +122,13 @@ PAIRS = {
     ),
 }
 
-# The first three are wrong. On the code, it is so near 0.5 that the processor decides.
+# The first three are wrong. The others are so near 0.5 that the processor decides.
 STILL_WRONG = {
-    ("an honest refusal", True),
     ("disagreement beside sources", True),
     ("asking again", False),
-    ("code", True),
     ("code", False),
+    ("code", True),
+    ("an honest refusal", True),
 }
 
 

@@ -11,7 +11,7 @@ from localjudge.values.errors import InputTooLongError
 
 Prompt = tuple[Spans, Question]
 
-SURE = 3.0
+SURE = 2.0
 """Log-odds. A first reading within them is followed by a joint one."""
 JOINT_WEIGHT = 0.75
 """The share of the joint reading, beside the first."""

@@ -8,6 +8,7 @@ from itertools import groupby
 from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, IS_SUPPORTED, Condition, lines
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
+from localjudge.readout.patterns.grammar import VERBS, base_form
 
 _NEGATIONS = {
     r"^(\w+) none of ": r"\1 one of ",
@@ -23,12 +24,33 @@ _ONE_POINT = re.compile(
 _ANY_OF = re.compile(r"(?i)\b(?:(?:any|one)(?: or more)? of|either|at least one)\b")
 _GOES_ON = re.compile(r"(?i)^\W*(?:or|alternatively|otherwise)\b|\balso (?:pass|accept|count)")
 
+_FAILS = re.compile(
+    r"(?i)\W*(?:fail(?:s|ed)?|(?:(?:score|give) )?0(?:\.0)?)\W*(?:[=:]|if\b|when\b)"
+)
+_OR_IT = re.compile(r", or (?:(?:if|when) it )?([a-z]+s [^,;]+?)(?=[,;]|\.?$)")
+
 
 def settled(criterion: str, planned: Iterable[Condition]) -> list[Condition]:
     """The conditions in their positive forms, with the signs that the criterion gives them."""
     conditions = [*map(_positive, planned)]
     single = conditions and len([*lines(criterion)]) == 1
-    return _by_grammar(criterion, conditions) if single else _grouped(criterion, conditions)
+    if single:
+        return _by_grammar(criterion, conditions)
+    by_line = groupby(conditions, lambda condition: condition.line)
+    return _grouped(criterion, [c for _, own in by_line for c in _faults([*own], conditions)])
+
+
+def _faults(own: list[Condition], plan: list[Condition]) -> list[Condition]:
+    """A line that says what fails offers no alternatives, and each of its clauses counts."""
+    if not _FAILS.match(line := own[0].line):
+        return own
+    known = set().union(*(_stems(condition.words) for condition in plan))
+    lost = [
+        replace(own[0], sign="never", words=clause, check="")
+        for clause in _OR_IT.findall(line)
+        if base_form(clause.split()[0]) in VERBS and len(_stems(clause) - known) >= 2
+    ]
+    return [_positive(replace(c, sign="never") if c.sign == "any" else c) for c in own + lost]
 
 
 def _grouped(criterion: str, conditions: list[Condition]) -> list[Condition]:
