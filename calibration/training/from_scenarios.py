@@ -65,6 +65,22 @@ class FromScenarios:
         if any(map(MARK.search, scenario.texts)):
             self._claims(scenario, f"{task} claims", joint)
         self._passages_of(scenario, conditions, f"{task} passages")
+        if self._varied:
+            self._off_topic(scenario, texts)
+
+    def _off_topic(self, scenario: Scenario, texts: list[str]) -> None:
+        """A relevant reply beside a reply to another question, which no scenario has."""
+        labels = next((ask.labels for ask in scenario.asks if ask.words == "=relevant"), "")
+        if scenario.given and "y" in labels:
+            words, opposite = wordings.named("=relevant", self._chance)
+            pair = (self._chance.choice(self._fillers), False), (texts[labels.index("y")], True)
+            alike = [
+                (self._view(scenario, prompts.show_text(text), ["given"]), yes_no(words, holds))
+                for text, relevant in pair
+                for holds in [relevant != opposite]
+            ]
+            self._examples.jointly("off topic", alike)
+            self._examples.apart("off topic", [(view, [asked]) for view, asked in alike])
 
     def _worded(self, ask: Labelled) -> Labelled:
         if not ask.words.startswith("="):

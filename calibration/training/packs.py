@@ -29,6 +29,7 @@ SHARES = {
     "short": 3.5,
     "options": 2,
     "weak": 20,
+    "off topic": 4,
 }
 """Of a sample's tokens. Two texts that differ in the deciding detail teach most for a token."""
 _CHEAP = {"shared": 35, "shared claims": 40, "public": 150, "real": 330}
@@ -190,6 +191,8 @@ def _kind(unit: Sequence[Pack]) -> str:
         return "checked plan" if "checked" in task else own
     if task.startswith("weak"):
         return "weak"
+    if task == "off topic":
+        return task
     if task.startswith("short"):
         return "options" if "options" in task else "short"
     if not task.startswith(("scenario", "generated")):

@@ -101,6 +101,12 @@ PAIRS = {
         "Yes, in every room.",
         "Breakfast is at seven.",
     ),
+    "a reply to another question": (
+        "addresses what the user asked",
+        {"given": "When and how should I prune a rose?"},
+        "In late winter. Cut each stem just above a bud that faces outwards.",
+        "It depends on the size of the hole. Fill small ones with putty, then sand and paint.",
+    ),
     "a bare number": ("answers the question", {"given": "What is 6 times 7?"}, "42", "Hello!"),
     "a line with the final answer": (
         "answers the question",
@@ -129,6 +135,7 @@ STILL_WRONG = {
     ("code", False),
     ("code", True),
     ("an honest refusal", True),
+    ("a reply to another question", False),
 }
 
 
