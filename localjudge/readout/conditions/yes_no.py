@@ -1,12 +1,13 @@
 """Read a criterion condition by condition, and come to one answer."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from localjudge.calibration import raw_logits, yes_no_answer
 from localjudge.readout import by_rule, cannot_tell
 from localjudge.readout.conditions import clock, exact, prompts
-from localjudge.readout.conditions.context import Context
+from localjudge.readout.conditions.context import PASSAGE, Context
 from localjudge.readout.conditions.grounding import Grounding
 from localjudge.readout.conditions.plan import (
     BY_CLAIMS,
@@ -16,7 +17,7 @@ from localjudge.readout.conditions.plan import (
     GROUNDED,
     Condition,
 )
-from localjudge.readout.conditions.session import Prompt, Session, all_of, any_of
+from localjudge.readout.conditions.session import SURE, Prompt, Session, all_of, any_of
 from localjudge.readout.language import read_language
 from localjudge.readout.passages import windows
 from localjudge.readout.patterns import routes
@@ -34,6 +35,7 @@ WHOLE_WEIGHT = 0.3
 """The share of the rubric's reading as it was written, beside that of its conditions."""
 CLEAR = 2.0
 """The log-odds with which a condition must fail to settle a rubric that cannot all be told."""
+_SAYS = re.compile(r"(?i)(?:says|states|mentions|conveys)\b")
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,15 @@ class YesNoReader:
             return self.session.odds(self._prompt(part, condition, criterion))
 
         parts = self.parts_of_text(self._needs(condition))
-        if len(parts) == 1:
-            return yes_no_answer(RawLogits((odds(parts[0]),)))
-        return pool_yes_no(parts, routes.scope(_parsed(condition.words)), odds)
+        if len(parts) > 1:
+            return pool_yes_no(parts, routes.scope(_parsed(condition.words)), odds)
+        found = odds(text := parts[0])
+        sought = _SAYS.match(condition.words) and not condition.context
+        if sought and -SURE < found < 0 and self.session.count(text) > WINDOW:
+            # The model can overlook one sentence amid a long text.
+            index = self.context.index((text,), PASSAGE)
+            found = (found + odds(index.passages[index.rank(condition.words)[0]])) / 2
+        return yes_no_answer(RawLogits((found,)))
 
     def _by_code(self, condition: Condition) -> YesNoAnswer | None:
         """The answer, where no model is needed or none could tell."""
