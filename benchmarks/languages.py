@@ -22,7 +22,7 @@ from localjudge import Judge, statistics
 from localjudge.backends.local import LocalModel
 from localjudge.calibration import fit_head
 from localjudge.labels import BUILTIN
-from localjudge.readout.language import is_english
+from localjudge.readout.language import is_english, suits_the_default
 from localjudge.store import DEFAULT_MODEL
 
 MODEL = "smollm3-3b"
@@ -118,7 +118,9 @@ def main():
     if options.head:
         _print_head(development, answers[: len(mixed)], calibration)
     first, second = (np.array(result[: len(mixed)]) for result in results)
-    foreign = np.array([[not is_english(row["criterion"])] for row in mixed])
+    foreign = ~np.array(
+        [[is_english(r["criterion"]) and suits_the_default(r["text"])] for r in mixed]
+    )
     handed_on = (first[:, 1:2] == 1) | foreign
     _confirm(options.default, options.model, mixed[::CONFIRM_STEP], handed_on[::CONFIRM_STEP, 0])
     together = np.where(handed_on, second, first)

@@ -174,7 +174,7 @@ class Route:
         if self._fallback is None:
             return self._decide(state, questions, with_features)
         try:
-            if not any(map(self._is_foreign, questions.values())):
+            if not any(self._is_foreign(state, question) for question in questions.values()):
                 return self._decide(state, questions, with_features)
         except UnreadableInputError as error:
             if isinstance(error, NotTextError):
@@ -187,15 +187,18 @@ class Route:
             for name, question in questions.items()
         }
 
-    def _is_foreign(self, question: Question) -> bool:
+    def _is_foreign(self, state: State, question: Question) -> bool:
         """Whether it is in another language, and so goes to the fallback of an English model."""
         if self._fallback is None:
             return False
-        from localjudge.readout.language import is_english
+        from localjudge.readout.language import is_english, suits_the_default
         from localjudge.readout.render import render_inline
         from localjudge.store.locations import DEFAULT_MODELS
 
-        return self.name in DEFAULT_MODELS and not is_english(render_inline(question.instructions))
+        if self.name not in DEFAULT_MODELS:
+            return False
+        suits = not isinstance(state.text, str) or suits_the_default(state.text)
+        return not (suits and is_english(render_inline(question.instructions)))
 
     def _decide(
         self, state: State, questions: Mapping[str, Question], with_features: bool
@@ -223,9 +226,9 @@ class Route:
             None
             if answer is None
             or (calibration and calibration.has_head(question))
-            or self._is_foreign(question)
+            or self._is_foreign(state, question)
             else self._calibrated(question, answer)
-            for (_, question), answer in zip(requests, known, strict=True)
+            for (state, question), answer in zip(requests, known, strict=True)
         ]
 
     def _calibrated(self, question: Question, answer: Answer) -> Answer:

@@ -38,6 +38,7 @@ _OPENS_IN_ENGLISH = re.compile(
 )
 # A Spanish or Portuguese "no" is followed by a word with one of their endings.
 _NO_NOUN = re.compile(r"(?i)no (?:code\b|(?!(?:\w*(?:[aeoáéíó]|[aei]r|mos)|es|hay|l[aeo]s|nos)\b))")
+_READ_BY_DEFAULT = {"en", "es", "fr", "de"}
 _LIMIT = 6.0
 _SURE_MARGIN = 2.0
 _MAX_FOREIGN_SHARE = 0.2
@@ -89,6 +90,13 @@ def read_language(criterion: str, text: str, message: str) -> YesNoAnswer | None
         RawLogits((-odds if found["other"] else odds,), "language", certain=True),
         explanation=f"A language detector reads {text[:60]!r} as {_NAMES[_likeliest(text)]}.",
     )
+
+
+@lru_cache(16)
+def suits_the_default(text: str) -> bool:
+    """False for prose that is surely in none of the languages whose replies the default reads."""
+    prose = len(re.findall(r"(?<!\S)[^\W\d_]+[.,!?]?(?!\S)", text := text[:1000]))
+    return prose < max(4, len(text.split()) / 2) or _margin(text, _READ_BY_DEFAULT) > -1
 
 
 @lru_cache(1024)

@@ -21,8 +21,9 @@ from localjudge.values.answers import Answer, Claim, RawLogits, YesNoAnswer
 from localjudge.values.questions import Question, YesNo
 from localjudge.values.state import State
 
-NO_CLAIM = 3.0
-"""The log-odds, 0.95, at which a sentence is let off as a courtesy: a wrong yes passes a fault."""
+NO_CLAIM = -1.0
+"""The raw log-odds from which a sentence is let off as a courtesy. The model leans to "no": of 9
+courtesies 7 reached this, and of 11 facts and promises none came above -1.9."""
 
 # Thai and Lao, kana, Han and Hangul.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]+")

@@ -229,6 +229,19 @@ def test_a_default_model_hands_on_a_criterion_in_another_language(first, second)
         assert [verdict.model for verdict in own.evaluate("Olá", criteria).verdicts] == models
 
 
+@pytest.mark.parametrize(
+    ("reply", "model"),
+    [
+        ("A sua encomenda não foi enviada, e vamos devolver o dinheiro amanhã.", "larger"),
+        ("Ihre Bestellung wurde nicht verschickt, und wir erstatten das Geld.", "localjudge-2"),
+        ('{"ok": true, "id": 7}', "localjudge-2"),
+    ],
+)
+def test_a_default_model_hands_on_a_reply_in_a_language_that_it_reads_worse(reply, model):
+    first, larger = (ScriptedModel(default=0.7, name=name) for name in ("localjudge-2", "larger"))
+    assert Judge(first, fallback_model=larger).evaluate(reply, "promises a refund").model == model
+
+
 def test_a_recording_knows_an_image_by_its_content(red, blue, tmp_path):
     project = Project(tmp_path).write(
         "test_it.py",
