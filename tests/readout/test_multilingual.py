@@ -27,7 +27,9 @@ def test_a_foreign_criterion_is_not_turned_round(read):
     assert not read("no menciona ningún precio", "Abrimos a las nueve.").raw.negated
 
 
-def test_grounding_gives_each_claim(read):
+def test_grounding_gives_each_claim(read, monkeypatch):
+    # The bar for a courtesy is set for the large model. This one would clear it with any sentence.
+    monkeypatch.setattr("localjudge.readout.multilingual.NO_CLAIM", float("inf"))
     answer = read("is supported by the sources", "九点开门。门票免费。", None, ["博物馆九点开门。"])
     assert [claim.sentence for claim in answer.claims] == ["九点开门。", "门票免费。"]
     assert answer.probability == min(claim.probability for claim in answer.claims)

@@ -48,8 +48,8 @@ def test_a_claim_without_spaces_finds_the_last_of_long_sources():
     assert answer.claims[0].source == 10
 
 
-@pytest.mark.parametrize(("sure", "claims"), [(0.99, 1), (0.9, 2)])
-def test_thanks_are_let_off_only_if_the_model_is_sure(sure, claims):
+@pytest.mark.parametrize(("sure", "claims"), [(0.5, 1), (0.2, 2)])
+def test_thanks_are_let_off_unless_the_model_says_no(sure, claims):
     text = "お問い合わせありがとうございます。返品は30日以内です。他にご質問はありますか\uff1f"
     answer = Chat("返品", courtesy="ありがとう", sure=sure).answer(text, [RETURNS])
     assert (len(answer.claims), answer.probability > 0.5) == (claims, claims == 1)
