@@ -25,10 +25,6 @@ static float step_of(const float *x) {
     return largest / 127;
 }
 
-long packed_size(long outputs, long inputs) {
-    return outputs / COLUMNS * (inputs / BLOCK) * sizeof(Weights);
-}
-
 void pack(const float *weights, long outputs, long inputs, Weights *packed) {
 #pragma omp parallel for
     for (long n = 0; n < outputs; n++)
@@ -81,23 +77,5 @@ static void tile(const Rows *x, const Weights *w, long blocks, uint16_t *y, long
         }
 }
 
-/* y += x times the transposed weights. */
-void add_product(const uint16_t *x, const Weights *w, uint16_t *y, long rows, long outputs, long inputs) {
-    long blocks = inputs / BLOCK, tiles = (rows + ROWS - 1) / ROWS, panels = outputs / COLUMNS;
-    long together = blocks <= 8 ? 4 : blocks <= 24 ? 2 : 1; /* What the second cache holds. */
-    Rows *rounded = calloc(tiles * blocks, sizeof(Rows));
-#pragma omp parallel
-    {
-#pragma omp for
-        for (long m = 0; m < rows; m++)
-            for (long b = 0; b < blocks; b++)
-                round_block(x + m * inputs + b * BLOCK, rounded + m / ROWS * blocks + b, m % ROWS);
-#pragma omp for schedule(dynamic)
-        for (long first = 0; first < panels; first += together)
-            for (long t = 0; t < tiles; t++)
-                for (long p = first; p < first + together && p < panels; p++)
-                    tile(rounded + t * blocks, w + p * blocks, blocks,
-                         y + t * ROWS * outputs + p * COLUMNS, outputs, rows - t * ROWS);
-    }
-    free(rounded);
-}
+typedef uint16_t Value;
+#include "product.h"

@@ -83,11 +83,7 @@ def test_the_rows_take_every_route():
 
 
 def test_the_prompts_and_the_way_in_which_logits_are_pooled_are_unchanged(monkeypatch):
-    for row, found in zip(ROWS, prompted(ROWS, monkeypatch), strict=True):
-        pinned = row["prompted"]
-        if "logits" in pinned:
-            pinned = pinned | {"logits": pytest.approx(pinned["logits"], abs=1e-5)}
-        assert found == pinned, row["id"]
+    earlier.assert_as_pinned(ROWS, prompted(ROWS, monkeypatch))
 
 
 def test_the_weights_and_the_version_of_the_prompts_are_unchanged():

@@ -107,12 +107,15 @@ def read_plan(criterion: str, written: Sequence[str | None]) -> tuple[Condition,
     return tuple(found.values())
 
 
+def is_heading(line: str) -> bool:
+    """Whether a line of a rubric introduces those below it."""
+    return line.rstrip("*").endswith(":")
+
+
 def passes_over_a_line(criterion: str, conditions: Sequence[Condition]) -> bool:
     """Whether a line that is no heading sets none of these conditions. It may be an oversight."""
     used = {condition.line for condition in conditions}
-    return any(
-        line not in used and not line.rstrip("*").endswith(":") for _, line in lines(criterion)
-    )
+    return any(line not in used and not is_heading(line) for _, line in lines(criterion))
 
 
 def _condition(entry: str, line: str, criterion: str) -> Condition | None:

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 
-from localjudge.readout.conditions.plan import CONTRADICTS, GROUNDED, IS_SUPPORTED, Condition, lines
+from localjudge.readout.conditions.plan import (
+    CONTRADICTS,
+    GROUNDED,
+    IS_SUPPORTED,
+    Condition,
+    is_heading,
+    lines,
+)
 from localjudge.readout.patterns import routes
 from localjudge.readout.patterns.criteria import ParsedCriterion, parse
 from localjudge.readout.patterns.grammar import VERBS, base_form
@@ -60,7 +67,7 @@ def _grouped(criterion: str, conditions: list[Condition]) -> list[Condition]:
     groups: dict[str, int] = {}
     group, members, heading, new = 0, 0, "", False
     for _, line in lines(criterion):
-        if line.rstrip("*").endswith(":"):
+        if is_heading(line):
             heading, new = line, not _GOES_ON.search(line)
         if size := sizes.pop(line, 0):
             own = size > 1 and not (_ANY_OF.search(heading) or _GOES_ON.search(line))
