@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.resumable import fit, judged, outcome, print_table
-from calibration.tasks import task_rows
+from calibration.tasks import named_rows
 from localjudge import Judge, statistics
 from localjudge.backends.local import LocalModel
 from localjudge.calibration import fit_head
@@ -103,9 +103,8 @@ def main():
     if options.fit:
         fit(options.model, development)
     rows = [*(mixed := [row for row in rows if row["split"] == "test"])]
-    for task, _, limit in (named.partition("=") for named in options.task):
-        found = task_rows(task, options.data, "test", int(limit) if limit else None)
-        rows += [row.fields for row in found]
+    for named in options.task:
+        rows += [row.fields for row in named_rows(named, options.data, "test")[1]]
     results = []
     for model in (options.default, options.model):
         answers = judged(model, rows, options.work, features=model == options.model)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from calibration.readings import Reading, read_all
-from calibration.tasks import OURS, task_rows
+from calibration.tasks import OURS, named_rows
 from localjudge import Judge
 from localjudge.backends.local import LocalModel
 from localjudge.calibration import Calibration, Fit, Platt, fit_platt, fit_temperature
@@ -37,6 +37,8 @@ def fits(readings: Sequence[Reading]) -> Iterator[Fit]:
             yield Fit(kind, fit_temperature(*zip(*rows, strict=True)), n=len(rows))
         elif kind == "yes_no" and len({label for _, label in rows}) == 2:
             fitted = direct if way == "direct" else _platt(rows, direct, SHRINK, centred)
+            if way == "rubric" and fitted.slope > direct.slope:
+                fitted = direct  # A rubric may not be surer than its lines.
             yield Fit(kind, fitted, n=len(rows), reading=way)
             if way == "support":  # A text of one claim is as likely to be supported as that claim.
                 yield Fit(kind, fitted, n=len(rows), reading="claim")
@@ -62,8 +64,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", help=f"a file's name under --data, or {OURS}")
     options = parser.parse_intermixed_args()
     model, readings = LocalModel(options.model, cache=False), []
-    for task, _, limit in (named.partition("=") for named in options.tasks):
-        rows = task_rows(task, options.data, "development", int(limit) if limit else None)
+    for task, rows in (named_rows(named, options.data, "development") for named in options.tasks):
         readings += read_all(Judge(model), rows, options.work / options.model / f"{task}.jsonl")
     notes = {"development_rows": Counter(reading.row.fields["task"] for reading in readings)}
     calibration = Calibration(options.model, model.info(), list(fits(readings)), notes=notes)

@@ -43,6 +43,12 @@ def task_rows(task: str, data: Path | None, split: str, limit: int | None = None
     return read_rows(find(data, task), split, limit)
 
 
+def named_rows(named: str, data: Path | None, split: str) -> tuple[str, list[Row]]:
+    """The task and the rows that a command line names as TASK or TASK=ROWS."""
+    task, _, limit = named.partition("=")
+    return task, task_rows(task, data, split, int(limit) if limit else None)
+
+
 def _pairs(task: str, scenario: Scenario) -> Iterator[Row]:
     """For each criterion, one text that meets it and one that does not."""
     context = {
