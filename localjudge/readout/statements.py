@@ -6,21 +6,25 @@ from dataclasses import dataclass, replace
 
 from localjudge.readout.passages import sentences
 
-_NOUN = "(?:source|doc(?:ument)?|passage)s?"
+_NOUN = "(?:source|doc(?:ument)?|passage)s?[:_# ]{0,2}"
+_PAGE = r", pp?\. ?\d+(?:[\u2013-]\d+)?"
 _MARK = (
-    rf"(?:\[\^?(?:{_NOUN} ?)?\d{{1,3}}(?: ?[,;\u2013-] ?\d{{1,3}})*\]"
-    rf"|\({_NOUN} \d{{1,3}}(?:(?:,| and) \d{{1,3}})*\)|【\d{{1,3}}[^】\n]{{0,30}}】)"
+    rf"(?:\[\^?(?:{_NOUN})?\d{{1,3}}(?: ?[,;\u2013-] ?(?:{_NOUN})?\d{{1,3}})*(?:{_PAGE})?\]"
+    rf"|\({_NOUN}\d{{1,3}}(?:(?:,| and) (?:{_NOUN})?\d{{1,3}})*(?:{_PAGE})?\)"
+    rf"|【\d{{1,3}}[^】\n]{{0,30}}】)"
 )
 _NO_MARK = (
     r"`[^`\n]+`|\[\d{1,3} ?[\u2013-] ?(?:[3-9]\d|\d{3})\]"
     r"|(?:[\"']:|=) ?\[[\d ,]+\]"
     r"|\b(?:is|are|was|were|be|returns?|prints?|equals?|range|list|array) \[\d+(?:(?:, ?|-)\d+)+\]"
+    r"|\b(?:is|are|was|were|has|have|had|costs?|takes?) \[\d+\](?= \w)"
 )
 """Code, a wide range, and brackets that stand where a value does."""
 _CITATION = re.compile(rf"(?i)(?P<kept> ?(?:{_NO_MARK}))|( ?{_MARK}(?:\(http[^)\s]*\))?)")
 _CITED_END = re.compile(rf"(?i)[.!?](?: ?{_MARK})+(?= +\S)")
 _LINK = re.compile(r"\[([^\]\[\n]+)\]\((\S{1,300}?)\)")
 _ITEM = re.compile(r"\s*(?:[-*+•>]|\d{1,3}[.)]) +")
+_NUMBERED = re.compile(r"\s*(\d{1,3})[.)] +")
 _RULE = re.compile(r"[\s|:-]*-[\s|:-]*")
 _LEAD = 160
 """Characters, of the heading and of the sentence before."""
@@ -44,11 +48,11 @@ def statements(text: str) -> list[Statement]:
     found: list[Statement] = []
     heading, before, in_code = "", "", False
     columns: list[str] = []
-    lines = [line for line in text.splitlines() if line.strip()]
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if line.lstrip().startswith("```"):
-            in_code ^= line.count("```") == 1
-        elif "|" in line and "|" in following and _RULE.fullmatch(following):
+    lines = [*_lines(text), "", ""]
+    for line, following, third in zip(lines, lines[1:], lines[2:], strict=False):
+        if line.lstrip().startswith("```") and line.count("```") == 1:
+            in_code = not in_code
+        elif "|" in line and "|" in following and _RULE.fullmatch(following) and "|" in third:
             columns = _cells(line)
         elif columns and "|" in line:
             if not _RULE.fullmatch(line):
@@ -70,11 +74,24 @@ def statements(text: str) -> list[Statement]:
     return found
 
 
+def _lines(text: str) -> Iterator[str]:
+    """Those that are not blank. A number that counts nothing, as in "250. Enjoy!", gets its own."""
+    lines = [(line, _NUMBERED.match(line)) for line in text.splitlines() if line.strip()]
+    numbers = {int(item[1]) for _, item in lines if item}
+    for line, item in lines:
+        if item and (number := int(item[1])) != 1 and not numbers & {number - 1, number + 1}:
+            yield from filter(None, (item[0].strip(), line[item.end() :]))
+        else:
+            yield line
+
+
 def _sentences(line: str) -> Iterator[str]:
     """A citation mark after a full stop belongs to the sentence before it."""
     start = 0
     for end in [found.end() for found in _CITED_END.finditer(line)] + [len(line)]:
-        yield from sentences(line[start:end])
+        # The full stop of a page's "p." ends nothing.
+        joined = re.sub(_PAGE, lambda page: page[0].replace(". ", ".\0"), line[start:end])
+        yield from (sentence.replace(".\0", ". ") for sentence in sentences(joined))
         start = end
 
 
@@ -105,7 +122,7 @@ def _row(columns: list[str], line: str) -> str:
 def _cited(words: str) -> tuple[int, ...]:
     numbers: list[int] = []
     for _, mark in _CITATION.findall(words):
-        inside = re.split(r"\]\(|†|:", mark)[0]
+        inside = re.split(rf"\]\(|†|(?<=\d):|{_PAGE}", mark)[0]
         for first, last in re.findall(r"(\d+)(?: ?[\u2013-] ?(\d+))?", inside):
             numbers += range(int(first), max(int(first), int(last or 0)) + 1)
     return tuple(dict.fromkeys(numbers))

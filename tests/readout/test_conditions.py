@@ -86,6 +86,14 @@ def test_the_whole_reading_never_outweighs_a_part_that_fails():
     assert answer.probability <= 1 - answer.parts[1].answer.probability
 
 
+@pytest.mark.parametrize(("last", "readings"), [("never: promises a refund", 1), ("none", 2)])
+def test_an_unsure_whole_is_read_again_only_if_the_plan_passed_over_a_line(last, readings):
+    plans = PLANS | {"- say sorry": "must: says sorry\nmust: say it", "- promise a refund": last}
+    (model := Scripted(plans, sure=0.6)).ask(f"{LONG} sorry", RUBRIC)
+    asked = [said(each.spans, Role.ASKED) for _, _, questions in model.runs for each in questions]
+    assert (asked.count(RUBRIC), asked.count("says sorry")) == (readings, 2)
+
+
 @pytest.mark.parametrize(("text", "passes"), [("mail", True), ("phone", True), ("fax", False)])
 def test_one_alternative_is_enough(text, passes):
     plans = {"phone or mail": "any: gives a phone\nany: gives a mail"}

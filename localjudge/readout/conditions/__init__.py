@@ -14,17 +14,11 @@ from localjudge.engine.spans import SpanRuntime
 from localjudge.readout import Memo, ModelSetup, even_odds
 from localjudge.readout.conditions import prompts
 from localjudge.readout.conditions.context import Context
-from localjudge.readout.conditions.plan import (
-    BY_CLAIMS,
-    CONTEXTS,
-    Condition,
-    line_prompts,
-    passes_over_a_line,
-    read_plan,
-)
+from localjudge.readout.conditions.criterion import Criterion, planned
+from localjudge.readout.conditions.plan import Condition, line_prompts, lines, read_plan
 from localjudge.readout.conditions.review import reviewed
 from localjudge.readout.conditions.session import Session
-from localjudge.readout.conditions.yes_no import Criterion, YesNoReader
+from localjudge.readout.conditions.yes_no import YesNoReader
 from localjudge.readout.injection import find_injection
 from localjudge.readout.options import in_shown_order, option_logits, pool_options
 from localjudge.readout.patterns import routes
@@ -38,8 +32,6 @@ from localjudge.values.state import State
 
 LONGEST_PLAN = 200
 """Tokens, for one line."""
-REWORDED = 8
-"""A lone condition that is this many words shorter than its criterion may have lost something."""
 _TOGETHER = 256
 """Questions whose replies are held at once."""
 
@@ -79,7 +71,7 @@ class Reader:
         """The raw answer to each question."""
         asked = [question for question in questions if isinstance(question, YesNo)]
         plans = self._plans([q.instructions for q in asked if isinstance(q.instructions, str)])
-        criteria = [_criterion(q, plans) if isinstance(q, YesNo) else None for q in questions]
+        criteria = [planned(q, plans) if isinstance(q, YesNo) else None for q in questions]
         if not find_injection(self._text, "", answers=False):
             # An error is left for its own question, so that those before it are still answered.
             with suppress(JudgeError):
@@ -94,10 +86,10 @@ class Reader:
         written = {words: self._memo.get(f"plan {words}") for words in spelled.values()}
         for words in [words for words, kept in written.items() if kept is None]:
             # One criterion at a time: its plan must not depend on those beside it.
-            lines = self._runtime.write(line_prompts(words), LONGEST_PLAN)
-            written[words] = self._memo[f"plan {words}"] = json.dumps(lines)
+            plan = self._runtime.write(line_prompts(words), LONGEST_PLAN)
+            written[words] = self._memo[f"plan {words}"] = json.dumps(plan)
         return {
-            criterion: reviewed(words, read_plan(words, json.loads(written[words] or "")))
+            criterion: _conditions(criterion, words, json.loads(written[words] or ""))
             for criterion, words in spelled.items()
         }
 
@@ -114,7 +106,11 @@ class Reader:
         words = render_inline(question.instructions)
         if not (criterion and is_blank(self._text)):
             self._session.readable(words, "the question")
-        if injection := find_injection(self._text, words, answers=False):
+        if criterion and criterion.warning:
+            self._session.warn(criterion.warning)
+        # A preamble such as "You are a judge" does not ask about injections.
+        asked = " ".join(c.line for c in criterion.conditions) if criterion else words
+        if injection := find_injection(self._text, asked, answers=False):
             self._session.warn(injection.warning)
         answer = injection.read(question, read) if injection else read(self._text)
         tokens, features, warnings = self._session.settle()
@@ -154,49 +150,17 @@ class Reader:
         return build_answer(question, raw, explanation=why)
 
 
+def _conditions(criterion: str, spelled: str, plan: Sequence[str | None]) -> tuple[Condition, ...]:
+    """The model saw the criterion in its own characters. Verdicts quote the user's."""
+    seen, own = ([line for _, line in lines(words)] for words in (spelled, criterion))
+    quoted = dict(zip(seen, own, strict=True)) if len(seen) == len(own) else {}
+    conditions = reviewed(spelled, read_plan(spelled, plan))
+    return tuple(replace(c, line=quoted.get(c.line, c.line)) for c in conditions)
+
+
 def lettered_context(instructions: str, options: Sequence[str]) -> list[str]:
     """The context that a choice or a score is shown, where there is any."""
     described = " ".join(options)
     sources = routes.needs_sources(ParsedCriterion(instructions, False, "question"), described)
     reference = routes.names_reference(f"{instructions} {described}")
     return ["given", *["sources"] * (sources or reference), *["reference"] * reference]
-
-
-def _criterion(question: YesNo, plans: dict[str, tuple[Condition, ...]]) -> Criterion:
-    words, named = question.instructions, question.context
-    conditions = plans[words] if isinstance(words, str) else ()
-    words = words if isinstance(words, str) else render_inline(words)
-    if named is not None:
-        conditions = tuple(replace(condition, context=named) for condition in conditions)
-    needed = tuple(name for name in CONTEXTS if any(name in c.context for c in conditions))
-    whole = Condition("must", words, needed, line=words)
-    if not conditions:
-        return Criterion(
-            (replace(whole, context=CONTEXTS if named is None else named),), None, *_sides(question)
-        )
-    rest = words
-    for counted in (c.line for c in conditions if c.by_code):
-        rest = rest.replace(counted, "").strip()
-    if question.yes is not None or question.no is not None:
-        # A definition may bear on any condition, so the model reads them whole. Code still counts.
-        counts = [c for c in conditions if c.by_code]
-        # A count is taken out only with a line of its own, and only if others remain.
-        own_lines = [c.line for c in counts] == [c.line for c in conditions if c.line not in rest]
-        if not own_lines or counts == [*conditions] or any(c.sign == "any" for c in counts):
-            counts, rest = [], words
-        only = conditions[0] if len(conditions) == 1 else replace(whole, words=rest)
-        yes, no = _sides(question)
-        shown = routes.compares_with_sources(f"{yes} {no}") and named is None
-        only = replace(only, context=(*only.context, *["sources"] * shown))
-        only = replace(only, check="") if only.check in BY_CLAIMS else only
-        sides = (no, yes) if only.sign == "never" else (yes, no)
-        return Criterion((*counts, only), None, *sides)
-    lost = len(words.split()) - len(conditions[0].words.split())
-    plain = len(conditions) == 1 and lost < REWORDED
-    # The model cannot read a count as it was written, but no line may go unread.
-    checked = any(c.check for c in conditions) and not passes_over_a_line(words, conditions)
-    return Criterion(conditions, None if plain or checked else replace(whole, words=rest))
-
-
-def _sides(question: YesNo) -> tuple[str, str]:
-    return render_inline(question.yes), render_inline(question.no)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from localjudge.calibration import sigmoid, yes_no_answer
 from localjudge.engine.spans import Spans
-from localjudge.readout import SURE, by_rule
+from localjudge.readout import SURE, by_rule, cannot_tell
 from localjudge.readout.conditions import clock, prompts
 from localjudge.readout.conditions.context import PASSAGE, Context
 from localjudge.readout.conditions.prompts import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
@@ -28,6 +28,7 @@ SELECTION = 520
 """Unless that settles it, it is then held against this much of the best passages."""
 SETTLED = 2.5
 _SOUND = SUPPORTED, NO_CLAIM
+_NO_WORD = "The text has no word to hold against the sources, though a sign may say yes or no."
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Grounding:
     def contradicted(self, text: str) -> YesNoAnswer:
         """Whether the documents contradict any claim."""
         if not (readings := self._read([(each, self._shown) for each in statements(text)])):
-            return by_rule(False, "The text makes no claim.")
+            return cannot_tell(_NO_WORD)
         odds = [label_odds(reading.logits, CONTRADICTED) for reading in readings]
         worst = readings[odds.index(max(odds))].statement.sentence
         return yes_no_answer(
@@ -103,7 +104,7 @@ class Grounding:
 
     def _all_sound(self, readings: list[_Reading], route: str, how: str) -> YesNoAnswer:
         if not readings:
-            return by_rule(True, "The text makes no claim.")
+            return cannot_tell(_NO_WORD)
         raw = RawLogits((all_of(reading.sound for reading in readings),), route)
         if not (made := [reading for reading in readings if reading.label != NO_CLAIM]):
             if raw.logits[0] > 0:

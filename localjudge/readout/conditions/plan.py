@@ -52,8 +52,12 @@ class Condition:
     """What decides it in place of one reading, such as "words under 30" or "grounded"."""
     line: str = ""
     """The line or sentence of the rubric that sets it."""
+    at: int = 0
+    """Where that starts."""
     group: int = 0
     """For an alternative, which of the rubric's lists of alternatives it is in."""
+    as_written: bool = False
+    """Whether it is a whole criterion, which may require some things and forbid others."""
 
     def written(self) -> str:
         """As the model writes it."""
@@ -98,18 +102,25 @@ def line_prompts(criterion: str) -> list[tuple[Spans, Spans]]:
 
 def read_plan(criterion: str, written: Sequence[str | None]) -> tuple[Condition, ...]:
     """The conditions that the model wrote for each line. None at all, if any is unsound."""
-    found: dict[tuple[str, str], Condition] = {}
-    for (_, line), answer in zip(lines(criterion), written, strict=True):
+    found: dict[tuple[str, str, int], Condition] = {}
+    for (at, line), answer in zip(lines(criterion), written, strict=True):
         for entry in [] if answer == NOTHING else (answer or "").split("\n"):
             if not (condition := _condition(entry.strip(), line, criterion)):
                 return ()
-            found.setdefault((condition.sign, condition.words), condition)
+            # Two lists may offer the same alternative.
+            key = condition.sign, condition.words, at if condition.sign == "any" else 0
+            found.setdefault(key, replace(condition, at=at))
     return tuple(found.values())
 
 
 def is_heading(line: str) -> bool:
     """Whether a line of a rubric introduces those below it."""
     return line.rstrip("*").endswith(":")
+
+
+def is_item(line: str) -> bool:
+    """Whether a line of a rubric has a bullet or a number."""
+    return bool(_BULLET.match(line))
 
 
 def passes_over_a_line(criterion: str, conditions: Sequence[Condition]) -> bool:

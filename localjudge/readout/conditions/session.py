@@ -54,9 +54,9 @@ class Session(Speller):
         both = zip(self.joint(prompt), first, strict=True)
         return tuple(JOINT_WEIGHT * joint + (1 - JOINT_WEIGHT) * apart for joint, apart in both)
 
-    def odds(self, prompt: Prompt) -> float:
-        """The log-odds of yes."""
-        return label_odds(self.logits(prompt), 0)
+    def odds(self, prompt: Prompt, *, once: bool = False) -> float:
+        """The log-odds of yes, with ``once`` by the first reading however unsure it is."""
+        return label_odds(self.first(prompt) if once else self.logits(prompt), 0)
 
     def size(self, spans: Spans) -> int:
         """The length of a part of a prompt in tokens."""

@@ -11,6 +11,7 @@ from localjudge.readout.conditions.plan import (
     IS_SUPPORTED,
     Condition,
     is_heading,
+    is_item,
     lines,
 )
 from localjudge.readout.patterns import routes
@@ -43,13 +44,30 @@ def settled(criterion: str, planned: Iterable[Condition]) -> list[Condition]:
     single = conditions and len([*lines(criterion)]) == 1
     if single:
         return _by_grammar(criterion, conditions)
-    by_line = groupby(conditions, lambda condition: condition.line)
-    return _grouped(criterion, [c for _, own in by_line for c in _faults([*own], conditions)])
+    headings = _headings(criterion, conditions)
+    by_line = groupby(conditions, lambda condition: condition.at)
+    signed = [c for at, own in by_line for c in _faults([*own], conditions, headings[at][1])]
+    return _grouped(signed, headings)
 
 
-def _faults(own: list[Condition], plan: list[Condition]) -> list[Condition]:
+def _headings(criterion: str, conditions: list[Condition]) -> dict[int, tuple[int, str]]:
+    """The place and words of the heading above each line. Prose after a list is under none."""
+    used = {condition.line for condition in conditions}
+    found, heading, listed = {}, (-1, ""), False
+    for at, line in lines(criterion):
+        # A later sentence of an item is still that item.
+        item = is_item(criterion[criterion.rfind("\n", 0, at) + 1 :].lstrip())
+        if is_heading(line) or not (item or line in used):
+            heading, listed = (at, line), False
+        elif listed and not item:
+            heading = at, ""
+        found[at], listed = heading, item
+    return found
+
+
+def _faults(own: list[Condition], plan: list[Condition], heading: str) -> list[Condition]:
     """A line that says what fails offers no alternatives, and each of its clauses counts."""
-    if not _FAILS.match(line := own[0].line):
+    if not (_FAILS.match(line := own[0].line) or (_FAILS.match(heading) and is_item(line))):
         return own
     known = set().union(*(_stems(condition.words) for condition in plan))
     lost = [
@@ -60,21 +78,20 @@ def _faults(own: list[Condition], plan: list[Condition]) -> list[Condition]:
     return [_positive(replace(c, sign="never") if c.sign == "any" else c) for c in own + lost]
 
 
-def _grouped(criterion: str, conditions: list[Condition]) -> list[Condition]:
+def _grouped(conditions: list[Condition], headings: dict[int, tuple[int, str]]) -> list[Condition]:
     """Alternatives begin a new list after a heading, or in a line that is a list of its own."""
-    listed = groupby((c for c in conditions if c.sign == "any"), lambda c: c.line)
-    sizes = {line: len([*alike]) for line, alike in listed}
-    groups: dict[str, int] = {}
-    group, members, heading, new = 0, 0, "", False
-    for _, line in lines(criterion):
-        if is_heading(line):
-            heading, new = line, not _GOES_ON.search(line)
-        if size := sizes.pop(line, 0):
-            own = size > 1 and not (_ANY_OF.search(heading) or _GOES_ON.search(line))
-            if (new or own) and members > 1 and size + sum(sizes.values()) > 1:
-                group, members = group + 1, 0
-            groups[line], members, new = group, members + size, False
-    return [replace(condition, group=groups.get(condition.line, 0)) for condition in conditions]
+    listed = groupby((c for c in conditions if c.sign == "any"), lambda c: (c.at, c.line))
+    sizes = {place: len([*alike]) for place, alike in listed}
+    groups: dict[int, int] = {}
+    group, members, last = 0, 0, -1
+    for at, line in [*sizes]:
+        size, (above, heading) = sizes.pop((at, line)), headings[at]
+        new = above != last and not _GOES_ON.search(heading or line)
+        own = size > 1 and not (_ANY_OF.search(heading) or _GOES_ON.search(line))
+        if (new or own) and members > 1 and size + sum(sizes.values()) > 1:
+            group, members = group + 1, 0
+        groups[at], members, last = group, members + size, above
+    return [replace(condition, group=groups.get(condition.at, 0)) for condition in conditions]
 
 
 def _positive(condition: Condition) -> Condition:

@@ -1,13 +1,14 @@
 """Read a criterion condition by condition, and come to one answer."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from localjudge.calibration import raw_logits, yes_no_answer
 from localjudge.readout import by_rule, cannot_tell
 from localjudge.readout.conditions import clock, exact, prompts
 from localjudge.readout.conditions.context import PASSAGE, Context
+from localjudge.readout.conditions.criterion import Criterion
 from localjudge.readout.conditions.grounding import Grounding
 from localjudge.readout.conditions.plan import (
     BY_CLAIMS,
@@ -17,7 +18,7 @@ from localjudge.readout.conditions.plan import (
     GROUNDED,
     Condition,
 )
-from localjudge.readout.conditions.session import SURE, Prompt, Session, all_of, any_of
+from localjudge.readout.conditions.session import SURE, Prompt, Session, all_of
 from localjudge.readout.language import read_language
 from localjudge.readout.passages import windows
 from localjudge.readout.patterns import routes
@@ -36,18 +37,7 @@ WHOLE_WEIGHT = 0.3
 CLEAR = 2.0
 """The log-odds with which a condition must fail to settle a rubric that cannot all be told."""
 _SAYS = re.compile(r"(?i)(?:says|states|mentions|conveys)\b")
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """A yes/no question with its plan."""
-
-    conditions: tuple[Condition, ...]
-    whole: Condition | None = None
-    """The criterion as it was written, where that is worth a reading too."""
-    yes: str = ""
-    no: str = ""
-    """The user's definitions of the one condition that the model reads."""
+_FORBIDS = re.compile(r"(?i)\b(?:not?|never|none|neither|without|avoids?|fails?|free)\b|n't\b")
 
 
 @dataclass(frozen=True)
@@ -78,11 +68,7 @@ class YesNoReader:
         answers = [self._condition(condition, criterion) for condition in conditions]
         whole = self._condition(criterion.whole, criterion) if criterion.whole else None
         if len(conditions) == 1:
-            raw, sign = raw_logits(answers[0]), -1 if conditions[0].sign == "never" else 1
-            if whole is not None and not (raw.certain or raw_logits(whole).certain):
-                raw = replace(raw, logits=(_mixed(raw.logits[0], sign * _odds(whole)),))
-            raw = replace(raw, negated=sign < 0)
-            return replace(answers[0], raw=raw, probability=yes_no_answer(raw).probability)
+            return _alone(conditions[0], answers[0], whole)
         parts = tuple(
             Part(
                 condition.name,
@@ -117,11 +103,12 @@ class YesNoReader:
             )
 
         def odds(part: str) -> float:
-            return self.session.odds(self._prompt(part, condition, criterion))
+            once = criterion.complete and condition is criterion.whole
+            return self.session.odds(self._prompt(part, condition, criterion), once=once)
 
         parts = self.parts_of_text(self._needs(condition))
         if len(parts) > 1:
-            return pool_yes_no(parts, routes.scope(_parsed(condition.words)), odds)
+            return _in_windows(condition, parts, odds)
         found = odds(text := parts[0])
         sought = _SAYS.match(condition.words) and not condition.context
         if sought and -SURE < found < 0 and self.session.count(text) > WINDOW:
@@ -139,7 +126,8 @@ class YesNoReader:
         if (answer := self._lacks_context(condition)) is not None:
             return answer
         if condition.by_code:
-            original = prompts.show_text(self.state.text)
+            text = self.state.text
+            original = text if isinstance(text, str) else prompts.show_text(text)
             if (answer := exact.decide(condition.check, original)) is not None:
                 return answer
             if not condition.check.startswith("language"):
@@ -157,7 +145,7 @@ class YesNoReader:
             return None if has("reference") or has("sources") else cannot_tell(_NO_REFERENCE)
         if check in BY_CLAIMS and self._evidence(condition) is None:
             needed = check == CITATIONS or routes.cannot_do_without_sources(_parsed(line))
-            return cannot_tell(_NO_SOURCES) if needed else None
+            return cannot_tell(_NO_SOURCES) if needed or not has("given") else None
         if (
             check == CONTRADICTS
             and has("sources")
@@ -233,6 +221,34 @@ def _mixed(by_conditions: float, as_written: float) -> float:
     return (1 - WHOLE_WEIGHT) * by_conditions + WHOLE_WEIGHT * as_written
 
 
+def _in_windows(
+    condition: Condition, parts: Sequence[str], odds: Callable[[str], float]
+) -> YesNoAnswer:
+    if not (condition.as_written and _FORBIDS.search(condition.words)):
+        return pool_yes_no(parts, routes.scope(_parsed(condition.words)), odds)
+    # One good window meets a requirement, but one bad window breaks a prohibition.
+    if _odds(worst := pool_yes_no(parts, routes.Scope.EVERY, odds)) > 0:
+        return worst
+    if _odds(best := pool_yes_no(parts, routes.Scope.SOME, odds)) < 0:
+        return best
+    return cannot_tell(
+        "The criterion is read whole, and holds of only some parts of this long text. Pass what "
+        "it requires and what it forbids as criteria of their own."
+    )
+
+
+def _alone(condition: Condition, answer: YesNoAnswer, whole: YesNoAnswer | None) -> YesNoAnswer:
+    """The answer to a criterion of one condition."""
+    raw, sign = raw_logits(answer), -1 if condition.sign == "never" else 1
+    if whole is not None and not (raw.certain or raw_logits(whole).certain):
+        honoured = sign * _odds(answer)
+        mixed = _mixed(honoured, _odds(whole))
+        # It may not outweigh a claim that fails.
+        raw = replace(raw, logits=(sign * (min(mixed, honoured) if answer.claims else mixed),))
+    raw = replace(raw, negated=sign < 0)
+    return replace(answer, raw=raw, probability=yes_no_answer(raw).probability)
+
+
 def _with_line(answer: YesNoAnswer, condition: Condition) -> YesNoAnswer:
     if condition.name.lower() in condition.line.lower():
         return answer
@@ -251,16 +267,11 @@ def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer
 
     needed = [(honoured(part), part) for part in parts if part.any_of is None]
     for group in sorted({part.any_of for part in parts if part.any_of is not None}):
-        either = [part for part in parts if part.any_of == group]
-        told = [part for part in either if not is_untold(part)]
-        best = max(either, key=honoured)
-        needed.append((any_of(map(honoured, told)) if not is_untold(best) else 0.0, best))
+        best = max((part for part in parts if part.any_of == group), key=honoured)
+        needed.append((honoured(best), best))
     least, weakest = min(needed, key=lambda pair: pair[0])
-    details = {
-        "parts": parts,
-        "claims": next((part.answer.claims for part in parts if part.answer.claims), ()),
-        "sentence": weakest.answer.sentence,
-    }
+    claims = next((p.answer.claims for p in sorted(parts, key=honoured) if p.answer.claims), ())
+    details = {"parts": parts, "claims": claims, "sentence": weakest.answer.sentence}
     untold = [part.answer for _, part in needed if is_untold(part)]
     if untold and least > -CLEAR:
         return replace(untold[0], **details)  # type: ignore[arg-type]
@@ -271,4 +282,6 @@ def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer
     if whole is not None and not raw_logits(whole).certain:
         # It may doubt a rubric whose parts all pass, but never outweigh one that fails.
         odds = min(_mixed(odds, _odds(whole)), least)
-    return yes_no_answer(RawLogits((odds,), "rubric"), **details)
+    # Claims are calibrated to be less sure, and a rubric may not be surer than its parts.
+    route = "support" if claims and odds > 0 else "rubric"
+    return yes_no_answer(RawLogits((odds,), route), **details)
