@@ -11,8 +11,8 @@ import typer
 from localjudge.cli import options
 from localjudge.cli.inputs import Inputs, parse_json, read_file
 from localjudge.cli.terminal import FAILED, print_json, print_text
-from localjudge.judging.message import bar, origin, reasons, summary
-from localjudge.judging.results import shares
+from localjudge.judging.message import bar, origin, reasons, summary, verdict_text
+from localjudge.judging.results import parts_of, shares
 from localjudge.values.answers import Answer, ChoiceAnswer, YesNoAnswer
 from localjudge.values.characters import as_text
 from localjudge.values.criteria import Criterion, names_ready_check
@@ -195,6 +195,7 @@ def answers_text(questions: Mapping[str, Question], answers: Answers[Answer]) ->
     for name, question in questions.items():
         answer = answers[name]
         lines = [*_lines(answer), *reasons(answer.explanation, answer.sentence)]
+        lines += (verdict_text(part, warnings=False) for part in parts_of(answer))
         body = textwrap.indent("\n".join(lines), "  ")
         parts.append(f"{name}: {as_text(question.instructions)}\n{body}")
     return "\n\n".join([*parts, origin(answers.model, answers.calibration)])

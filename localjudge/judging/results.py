@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, Literal, Self, get_args
 
-from localjudge.values.answers import Answer, ChoiceAnswer, Claim, ScoreAnswer
+from localjudge.values.answers import Answer, ChoiceAnswer, Claim, ScoreAnswer, YesNoAnswer
 from localjudge.values.characters import as_text
 from localjudge.values.questions import Question
 from localjudge.values.state import State
@@ -125,6 +125,7 @@ class CheckResult:
             reasoning=answer.explanation,
             kind="question",
             probabilities=shares(answer),
+            parts=tuple(map(cls.from_verdict, parts_of(answer))),
             claims=getattr(answer, "claims", ()),
             **{name: getattr(answer, name) for name in _DETAILS},
         )
@@ -207,7 +208,11 @@ class CheckResult:
         raise KeyError(f"No check named {name!r} ran. Those that did are {names}.")
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON data."""
+        """Plain JSON data. Its parts and claims are in its verdict, if it has one."""
+        own = {
+            "parts": [part.to_dict() for part in self.parts],
+            "claims": [claim.to_dict() for claim in self.claims],
+        }
         return {
             "name": self.name,
             "status": self.status,
@@ -217,7 +222,13 @@ class CheckResult:
             "checks": [check.to_dict() for check in self.checks],
             "skipped": list(self.skipped),
             "verdict": None if self.verdict is None else self.verdict.to_dict(),
+            **{key: items for key, items in own.items() if items and self.verdict is None},
         }
+
+
+def parts_of(answer: Answer) -> tuple[Verdict, ...]:
+    """Where a question is a rubric, whether each of its lines is more likely honoured than not."""
+    return Verdict("", "pass", 0.5, answer).parts if isinstance(answer, YesNoAnswer) else ()
 
 
 def shares(answer: Answer) -> Mapping[str, float]:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from localjudge import Choice, Score, YesNo
+from tests.reports.samples import PARTS, RUBRIC
 
 QUESTIONS = {
     "spam": YesNo("Spam?"),
@@ -133,3 +134,10 @@ def test_a_real_model_answers_a_choice(cli, small_model):
     assert data["model"] == small_model
     assert data["tokens"] > 10
     assert sum(data["answers"]["q1"]["probabilities"].values()) == pytest.approx(1)
+
+
+def test_a_rubric_is_answered_with_its_lines(cli, scripted):
+    scripted(default=PARTS)
+    printed = cli("ask", "Help!", "-q", RUBRIC).stdout
+    assert "PASS  Apologise" in printed
+    assert "FAIL  must not satisfy: Promise a refund" in printed

@@ -3,9 +3,12 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from localjudge import Claim, Judge
 from localjudge.reports import Case, Report, read_report, write_report
-from localjudge.reports.model import compare
+from localjudge.reports.model import compare, reported_judgment
+from localjudge.testing import ScriptedModel
 from tests.reports.samples import (
+    CHAT,
     CONTROLS,
     GIFT,
     MARKUP,
@@ -197,3 +200,12 @@ def test_an_image_is_shown_and_kept_once(show, tmp_path):
     expect(opened(show(read_report(path)), "seen").locator("img")).to_have_js_property(
         "naturalWidth", 1024
     )
+
+
+def test_evidence_that_is_in_no_source_is_marked_in_a_tool_result_or_the_reference(show):
+    claims = [Claim("Sent.", 0.9, None, '"status": "shipped"'), Claim("Free.", 0.1, None, "9 EUR")]
+    judge = Judge(ScriptedModel(default=claims))
+    judgment = judge.evaluate("Sent. Free.", "is grounded", CHAT[:3], reference="It is 9 EUR.")
+    page = show(Report("rag", (Case("order", "fail", reported_judgment(judgment)),)))
+    expect(page.locator(".tool mark.pass")).to_have_text('"status": "shipped"')
+    expect(page.locator(".reference mark.fail")).to_have_text("9 EUR")

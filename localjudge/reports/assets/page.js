@@ -146,7 +146,7 @@ function claimMarks(checks) {
 }
 
 function evidenceMarks(checks, source) {
-  return claimsOf(checks).filter(({ claim }) => claim.source === source).map(({ claim, status }) =>
+  return claimsOf(checks).filter(({ claim }) => (claim.source ?? null) === source).map(({ claim, status }) =>
     ({ words: claim.evidence, status, title: `Evidence on: ${visible(claim.sentence)}` }));
 }
 
@@ -178,11 +178,11 @@ function marked(value, marks) {
   return text ? node : null;
 }
 
-function turnNode(message, checks = []) {
+function turnNode(message, marks = []) {
   const speaker = message.name ? `${message.name} (${message.role})` : message.role;
   return el("li", message.role === "tool" ? "turn tool" : "turn",
     el("div", "speaker", visible(speaker ?? "")),
-    marked(message.content, claimMarks(checks)),
+    marked(message.content, marks),
     (message.tool_calls ?? []).map(({ function: call }) =>
       el("div", "text call", visible(`${call.name}(${call.arguments})`))));
 }
@@ -196,21 +196,23 @@ function contextNodes({ sources, reference, images }, checks) {
   const items = sources?.map((source, index) => el("li", "", marked(source, evidenceMarks(checks, index))));
   return [
     images?.length && el("div", "sources images", el("div", "speaker", "Images"), images.map(imageNode)),
-    reference && el("div", "sources reference", el("div", "speaker", "Reference"), marked(reference, [])),
+    reference && el("div", "sources reference", el("div", "speaker", "Reference"), marked(reference, evidenceMarks(checks, null))),
     items && el("div", "sources", el("div", "speaker", items.length ? "Sources" : "No sources"), el("ol", "", items)),
   ];
 }
 
 function subjectNode(subject, checks) {
   const turns = messagesOf(subject.given);
+  // Evidence that is in no source stands in a tool's result or the reference.
+  const quoted = (turn) => turnNode(turn, turn.role === "tool" ? evidenceMarks(checks, null) : []);
   const judged = subject.text != null && el("li", "turn judged",
     el("div", "speaker", "Judged text"), marked(subject.text, claimMarks(checks)) ?? el("div", "text empty", "(empty)"));
   // Each turn of a long conversation may have been judged, with all the turns before it.
   const earlier = turns.splice(0, Math.max(0, turns.length - TURNS_SHOWN));
   const more = earlier.length && el("li", "turn", el("button", "", `Show earlier messages (${count(earlier.length)})`));
-  if (more) more.firstChild.addEventListener("click", () => more.replaceWith(...earlier.map((turn) => turnNode(turn))));
+  if (more) more.firstChild.addEventListener("click", () => more.replaceWith(...earlier.map(quoted)));
   return el("div", "subject",
-    el("ol", "timeline", more, turns.map((turn) => turnNode(turn)), judged), contextNodes(subject, checks));
+    el("ol", "timeline", more, turns.map(quoted), judged), contextNodes(subject, checks));
 }
 
 function conversationNode(conversation) {
@@ -218,7 +220,7 @@ function conversationNode(conversation) {
   const checksOn = (turn) => conversation.checks.filter((check) => check.turn === turn);
   const turns = messages.map((message, turn) => {
     const checks = checksOn(turn);
-    const node = turnNode(message, checks);
+    const node = turnNode(message, claimMarks(checks));
     const context = checks.find((check) => check.subject?.sources || check.subject?.reference || check.subject?.images)?.subject;
     node.classList.add(STATUSES.find((status) => checks.some((c) => c.status === status)) ?? "turn");
     node.replaceChildren(
