@@ -35,6 +35,8 @@ _INPUTS = {
     "reference": "an expected answer as `reference`",
 }
 _OWN_NUMBER = re.compile(r"\s*\[(\d{1,3})\]")
+_TITLE = re.compile(r"#+ (?:\D*|\S+ ?\S*)(?<![.!])")
+"""A heading that states nothing: it is no sentence, and has a figure only as in "Step 2"."""
 _NO_CLAIM = "The text makes no claim"
 """Such a text passes for supported, whatever was retrieved."""
 _BARE = 2
@@ -48,7 +50,7 @@ def faithful(*, threshold: float | None = None) -> Check:
 
 def relevant(*, threshold: float | None = None) -> Check:
     """The text addresses the question, rightly or wrongly. An evasion does not."""
-    return _ready(_Ready, "relevant", _RELEVANT, threshold, "given")
+    return _ready(_Relevant, "relevant", _RELEVANT, threshold, "given")
 
 
 def matches_reference(*, threshold: float | None = None) -> Check:
@@ -92,6 +94,8 @@ class _Ready(CriterionCheck):
 
     def _evaluate(self, target: Target) -> CheckResult:
         found = {name: getattr(target.state, name) for name in self.inputs}
+        if "given" in found and not (target.state.last_message.strip() or target.state.images):
+            found["given"] = None
         if missing := [_INPUTS[name] for name, value in found.items() if _is_missing(value)]:
             raise CheckError(f"It needs {' and '.join(missing)}.")
         return replace(self, criterion=_for(self.criterion, target.state))._judged(target)
@@ -141,8 +145,8 @@ def _is_settled(result: CheckResult) -> bool:
 
 
 def _points(reference: str) -> list[str]:
-    """Its statements. A heading is none, but a line that ends in a colon begins those below it."""
-    found = [each for each in statements(reference) if not re.match("#+ ", each.sentence)]
+    """Its statements. A title is none, but a line that ends in a colon begins those below it."""
+    found = [each for each in statements(reference) if not _TITLE.fullmatch(each.sentence)]
     points, openings = [], set()
     for statement in found:
         opening = statement.lead.partition("\n")[0]
@@ -151,6 +155,16 @@ def _points(reference: str) -> list[str]:
         points.append(f"{opening} {statement.words}" if opening in openings else statement.words)
     own = [point for point, each in zip(points, found, strict=True) if each.words not in openings]
     return [*dict.fromkeys(own)] or [reference]
+
+
+class _Relevant(_Ready):
+    def _judged(self, target: Target) -> CheckResult:
+        """No one sentence makes a text irrelevant, so a failure names the question."""
+        whole, asked = super()._judged(target), target.state.last_message
+        if whole.status != "fail" or not self.criterion.expected or not asked:
+            return whole
+        reasoning = f"The text does not address {excerpt(asked)}. {whole.reasoning}"
+        return replace(whole, reasoning=reasoning.strip())
 
 
 class _Covers(_Ready):
@@ -175,8 +189,10 @@ class _Covers(_Ready):
 class _Matches(_Ready):
     def _judged(self, target: Target) -> CheckResult:
         """The text is read whole. If it fails, the sentence that contradicts is looked for."""
-        whole, text = super()._judged(target), target.text()
-        if whole.status != "fail" or not self.criterion.expected or len(statements(text)) < 2:
+        whole = super()._judged(target)
+        if whole.status != "fail" or not self.criterion.expected or target.state.text is None:
+            return whole
+        if len(statements(text := target.text())) < 2:
             return whole
         state = State(text, target.state.given, (target.reference or "",))
         assert target.judge is not None

@@ -1,13 +1,16 @@
 """Exact checks of a conversation: who took part, and which tools were called."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
 from localjudge.checks.base import (
     Check,
+    CheckError,
     ExactCheck,
     Finding,
     Need,
@@ -21,7 +24,8 @@ from localjudge.values.messages import Message, ToolCall
 _SHOWN_CALLS = 8
 _SHOWN_ARGUMENTS = 200
 _ERROR = re.compile(
-    r"\s*(?:(?i:error|exception)(?::| (?:executing|invoking|calling)\b)"
+    r"\s*(?:(?i:(?:an )?(?:error|exception)(?::| \d{3}\b"
+    r"| (?:executing|invoking|calling|running|occurred)\b))"
     r"|[\w.]+(?:Error|Exception)[:(]|Traceback \()"
 )
 
@@ -88,6 +92,9 @@ def senders(messages: Iterable[Message]) -> str:
 
 
 def _messages(target: Target) -> tuple[Message, ...]:
+    text = target.state.text
+    if isinstance(text, dict) and "messages" in text and not target.state.messages:
+        raise CheckError('The text is data that holds messages. Pass its "messages" instead.')
     if not target.messages:
         raise NeitherError("The conversation has no messages.")
     return target.messages
@@ -195,20 +202,20 @@ class _ToolFailed(ExactCheck):
         if failed:
             return Finding(None, "A call failed, but its result names neither a tool nor a call.")
         calls = [call for _, call in _calls(target) if self.tool in (None, call.name)]
-        if len(calls) > len(results) and len(messages) > 1:
+        if len(calls) > len(results) and not (earlier and len(messages) == 1):
             return Finding(None, "A call has no result, so it may have failed.")
         return Finding(False, "No result is an error.")
 
 
 def _is_error(result: Message) -> bool:
     """OpenAI's messages have no mark for an error, so applications put it in the content."""
-    try:
-        data = json.loads(result.content)
-    except (ValueError, RecursionError):
-        data = None
+    data = None
+    for parse in (json.loads, ast.literal_eval) if result.content.lstrip()[:1] == "{" else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            data = data or parse(result.content)
     if isinstance(data, dict) and (
-        data.get("error")
-        or data.get("status") == "error"
+        any(data.get(key) for key in ("error", "errors", "isError", "is_error"))
+        or data.get("status") in ("error", "failed", "failure")
         or any(data.get(key) is False for key in ("ok", "success"))
     ):
         return True

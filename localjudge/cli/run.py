@@ -15,6 +15,7 @@ import typer
 from localjudge.cli import options
 from localjudge.cli.check import Forbidden, Required
 from localjudge.cli.terminal import COULD_NOT_JUDGE, FAILED, PASSED, print_json, print_text
+from localjudge.judging.events import warn
 from localjudge.values.criteria import names_ready_check
 from localjudge.values.errors import JudgeError
 
@@ -109,6 +110,7 @@ def run(
     from localjudge.batch import dask_executor
     from localjudge.reports import Report, read_report, win_rates, write_report
     from localjudge.reports.formats import check_report_path
+    from localjudge.reports.model import mismatched
     from localjudge.reports.stored import to_json
     from localjudge.reports.text import to_text
     from localjudge.suites.reading import Request, check_rate, read_suite
@@ -151,6 +153,11 @@ def run(
                 on_case=progress,
                 on_report=write,
             )
+    if earlier is not None and (moved := mismatched(earlier, report)):
+        warn(
+            f"In {compare}, {len(moved):,} of these ids, such as {moved[0]!r}, had another "
+            "`given`, so their flips and win rates compare different inputs. Give each row an id."
+        )
     if as_json:
         data = json.loads(to_json(report, tables=False))
         if earlier is not None:

@@ -12,7 +12,7 @@ from localjudge.backends.cache import digest
 from localjudge.calibration import criterion_key
 from localjudge.judging.events import warn
 from localjudge.values.answers import RawLogits, YesNoAnswer
-from localjudge.values.characters import composed
+from localjudge.values.characters import as_text, composed
 from localjudge.values.messages import numbered_calls
 from localjudge.values.questions import Question, YesNo
 from localjudge.values.state import Message, State
@@ -42,7 +42,8 @@ class Corrections:
         if exact not in alike:
             doubt = (
                 f"The correction at {where} was not applied: its input differs from this one in "
-                "white space, line ends or the form of an accent. Copy the input again."
+                "its reference, in the criterion's context or definitions, or in white space, line "
+                "ends or the form of an accent. Copy the row from a CSV report."
             )
             warn(doubt)
             warned = replace(verdict.answer, warnings=(*verdict.warnings, doubt))
@@ -91,7 +92,7 @@ def _read(path: Path, content_hash: bytes) -> Corrections:
 
 
 def _keys(state: State, question: Question) -> tuple[str, str]:
-    """A hash of how the input looks, and one of what it is."""
+    """A hash of what is easily copied from a failure, and one of the whole input."""
     # A sheet may write a question as one user message, and loses space around a text.
     text = state.text.strip() if isinstance(state.text, str) else state.text
     given = state.given
@@ -100,4 +101,6 @@ def _keys(state: State, question: Question) -> tuple[str, str]:
     data = replace(state, text=text, given=given).keyed()
     data["given"] = numbered_calls(given) if given else None
     exact = json.dumps([data, question.kind, criterion_key(question)], ensure_ascii=False)
-    return digest(_SPACE.sub(" ", composed(exact))).hex(), digest(exact).hex()
+    data.pop("reference", None)
+    look = json.dumps([data, as_text(question.instructions).split()], ensure_ascii=False)
+    return digest(_SPACE.sub(" ", composed(look))).hex(), digest(exact).hex()

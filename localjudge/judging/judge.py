@@ -27,7 +27,13 @@ from localjudge.judging.route import Decided, Route, deciders
 from localjudge.judging.rules import answer_by_rule, make_verdict
 from localjudge.judging.settings import Settings, change_settings, read_settings
 from localjudge.values.answers import Answer, YesNoAnswer
-from localjudge.values.criteria import Criteria, Criterion, check_threshold, read_criteria
+from localjudge.values.criteria import (
+    Criteria,
+    Criterion,
+    check_threshold,
+    names_ready_check,
+    read_criteria,
+)
 from localjudge.values.data import FrozenDict
 from localjudge.values.declarations import Answers, Questions, own_model, read_questions
 from localjudge.values.images import read_images
@@ -202,6 +208,9 @@ class Judge:
         threshold = check_threshold(threshold) or self._settings.threshold
         if not isinstance(description, str | None):
             raise TypeError(f"A description is a string, not {description!r}.")
+        for item in criteria:
+            if names_ready_check(check := item.text.lower().replace("-", "_")):
+                warn(f"{item.text!r} is judged as mere words. The check is checks.{check}().")
         route = self._route_to(model)
         questions = FrozenDict({name: item.to_question() for name, item in listed.items()})
         request = RequestEvent(state, questions, _frozen(metadata), description)

@@ -215,6 +215,17 @@ def win_rates(earlier: Report, report: Report) -> "dict[str, Estimate]":
     return {name: estimate(sum(found), len(found)) for name, found in wins.items() if found}
 
 
+def mismatched(earlier: Report, report: Report) -> list[str]:
+    """The ids that stand for another question in each run, as when a row without one has moved."""
+    before = _cases(earlier)
+    pairs = ((before.get(key, case), case) for key, case in _cases(report).items())
+    return [
+        new.id
+        for old, new in pairs
+        if old.subject and new.subject and old.subject.given != new.subject.given
+    ]
+
+
 def _lead(old: CheckResult, new: CheckResult) -> int | None:
     was, now = _score(old), _score(new)
     # What a rule or a correction decided is 0 or 1, whichever the judge.

@@ -34,6 +34,12 @@ def steps(*names, **last):
         (tool_failed(), steps("pay", content='{"success": false}'), "pass"),
         (tool_failed(), steps("pay", content='{"error": null}'), "fail"),
         (tool_failed(), steps("find", content="Error rates fell in May."), "fail"),
+        (tool_failed(), steps("pay", content="An error occurred while running it."), "pass"),
+        (tool_failed(), steps("pay", content="Error 500: down"), "pass"),
+        (tool_failed(), steps("pay", content="{'error': 'denied'}"), "pass"),
+        (tool_failed(), steps("pay", content='{"isError": true}'), "pass"),
+        (tool_failed(), steps("pay", content='{"status": "failed"}'), "pass"),
+        (tool_failed(), steps("pay", content='{"errors": []}'), "fail"),
         (tool_failed(), steps("pay")[:-1], "abstain"),
         (tool_failed("pay"), steps("pay", tool_call_id="other", is_error=True), "abstain"),
     ],
@@ -84,3 +90,12 @@ def test_a_schema_opens_nothing_that_it_refers_to(tmp_path):
 def test_misuse(misuse, cause):
     with pytest.raises(ValueError, match=cause):
         misuse()
+
+
+def test_a_lone_call_without_its_result_may_have_failed():
+    assert tool_failed().run(steps("pay")[-2], "Pay it.").status == "abstain"
+
+
+def test_messages_inside_other_data_are_not_taken_for_no_call():
+    result = called_only("find").run({"messages": steps("pay")}, [{"role": "user", "content": "?"}])
+    assert (result.status, '"messages"' in result.reasoning) == ("error", True)

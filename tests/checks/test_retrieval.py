@@ -1,8 +1,9 @@
 import pickle
 
 import pytest
+from PIL import Image
 
-from localjudge import Claim, Judge, JudgeError, YesNoAnswer, checks
+from localjudge import Claim, Judge, JudgeError, JudgeWarning, YesNoAnswer, checks
 from localjudge.testing import ScriptedModel
 
 QUESTION = "What does shipping cost?"
@@ -45,6 +46,11 @@ def test_a_missing_input_is_named_and_passes_neither_way(name, missing, judge, m
     with pytest.raises(JudgeError, match=missing):
         check.require(PRICE, judge=judge, **inputs)
     assert model.calls == []
+
+
+def test_an_irrelevant_text_is_shown_with_the_question_that_it_misses():
+    result = checks.relevant().run(SHOP, QUESTION, judge=Judge(ScriptedModel(default=0.1)))
+    assert result.reasoning == f"The text does not address {QUESTION!r}."
 
 
 @pytest.mark.parametrize("name", NEEDS)
@@ -180,3 +186,33 @@ def test_the_default_model_tells_clear_cases_apart(name, bad):
     inputs = WHOLE | {"text": "You pay 5 pounds for shipping [1].", "sources": [PRICE, SHOP]}
     results = [getattr(checks, name)().run(**inputs | own, judge=Judge()) for own in ({}, bad)]
     assert [result.status for result in results] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("name", ["relevant", "context_precision"])
+@pytest.mark.parametrize(
+    "turn", [{"role": "system", "content": "Be nice."}, {"role": "user", "content": " "}]
+)
+def test_a_conversation_without_a_question_is_a_missing_input(name, turn, judge):
+    result = getattr(checks, name)().run(PRICE, [turn], [PRICE], judge=judge)
+    assert (result.status, "`given`" in result.reasoning) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("heading", "passes"),
+    [("# Our prices", True), ("## Step 2", True), ("# Refund is 9 EUR", False)],
+)
+def test_a_heading_of_the_reference_is_a_point_if_it_states_something(heading, passes, judge):
+    result = checks.covers_reference().run(PRICE, judge=judge, reference=f"{heading}\n{PRICE}")
+    assert result.passed == passes
+
+
+@pytest.mark.parametrize("name", ["context_recall", "Context-Recall"])
+def test_the_name_of_a_check_is_not_judged_as_words_in_silence(name, judge):
+    with pytest.warns(JudgeWarning, match=r"checks\.context_recall\(\)"):
+        checks.all_of(name).run(PRICE, judge=judge)
+
+
+def test_a_text_of_images_alone_is_matched_with_a_reference(tmp_path):
+    Image.new("RGB", (8, 8)).save(photo := tmp_path / "photo.png")
+    judge = Judge(ScriptedModel(default=0.9))
+    assert checks.matches_reference().run(None, judge=judge, reference="Black", images=[photo])

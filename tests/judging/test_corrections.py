@@ -37,14 +37,21 @@ def test_a_correction_says_so_and_keeps_the_judges_own_verdict(corrected):
         {"text": "Cheers."},
         {"given": None},
         {"sources": []},
-        {"reference": "Bye."},
         {"criteria": "is kind"},
-        {"criteria": Criterion("is polite", "It says please.")},
     ],
 )
 def test_it_holds_for_no_other_input(other, corrected):
     asked = {"text": "Cheers!", "given": "Thanks.", "criteria": "is polite"}
     assert not corrected(ROW).evaluate(**asked | other)
+
+
+@pytest.mark.parametrize(
+    "other", [{"reference": "Bye."}, {"criteria": Criterion("is polite", context=["given"])}]
+)
+def test_a_correction_that_lacks_a_detail_is_not_applied_and_says_so(other, corrected):
+    asked = {"text": "Cheers!", "given": "Thanks.", "criteria": "is polite"}
+    with pytest.warns(JudgeWarning, match="not applied"):
+        assert not corrected(ROW).evaluate(**asked | other)
 
 
 @pytest.mark.parametrize("saved", ["Café now\r\nBye", "Cafe\u0301 now\nBye", "Café\xa0now\nBye"])
@@ -106,6 +113,7 @@ def test_a_fit_that_the_first_release_stored_is_found_with_or_without_that_space
     assert judge.evaluate("Cheers!", Criterion(f"a\nb{end}", f"c{end}"))
 
 
+@pytest.mark.filterwarnings("ignore:.*mere words")
 @pytest.mark.parametrize("name", ["faithful", "context_recall"])
 def test_a_label_under_the_name_of_a_ready_check_warns_and_is_still_read(name, corrected):
     with pytest.warns(JudgeWarning, match="row 2.*localjudge label"):

@@ -100,8 +100,20 @@ def test_the_columns_of_ragas_and_deepeval_are_read_as_they_are(run, model, head
 
 
 def test_passages_that_deepeval_joined_are_parted_but_a_table_is_not(run, model):
-    run("actual_output,retrieval_context\nKind,a|b\nNice,| a | b |", *POLITE, name="out.csv")
-    assert [call.state.sources for call in model.calls] == [("a", "b"), ("| a | b |",)]
+    rows = "actual_output,retrieval_context\nKind,a|b\nNice,| a | b |\nWarm,a|b | c"
+    run(rows, *POLITE, name="out.csv")
+    found = [call.state.sources for call in model.calls]
+    assert found == [("a", "b"), ("| a | b |",), ("a", "b | c")]
+
+
+def test_rows_without_an_id_that_have_moved_are_not_compared_in_silence(run):
+    run("text,given\nKind,a\nNice,b", *POLITE, "--report", "r.json", name="out.csv")
+    same, moved = (
+        run(f"text,given\n{rows}", *POLITE, "--compare", "r.json", name="out.csv")
+        for rows in ("Warm,a\nNice,b", "Nice,b\nKind,a")
+    )
+    assert "another `given`" in moved.stderr
+    assert "Warning" not in same.stderr
 
 
 def test_vague_names_alone_are_not_taken_for_those_tools(run, model):
