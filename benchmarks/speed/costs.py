@@ -88,30 +88,31 @@ def process(options: Namespace, repeats: int) -> None:
         ]
         for _ in range(1 + repeats)
     )
-    imports, *outside = zip(*rounds, strict=True)
+    imports, *both = zip(*rounds, strict=True)
+    outside, whole = zip(*(zip(*each, strict=True) for each in both), strict=True)
 
     def over(above: tuple[float, ...], below: tuple[float, ...]) -> str:
         return "" if above is below else spread(a / b for a, b in zip(above, below, strict=True))
 
     print_table(
         f"`localjudge check` outside its pass. Importing numpy and pydantic: {spread(imports)} s",
-        ("Program", "n", "Seconds", "Over the imports", "Over --checkout"),
+        ("Program", "n", "Seconds", "Over the imports", "Over --checkout", "With the pass"),
         (
-            (name, repeats, spread(own), over(own, imports), over(own, outside[-1]))
-            for name, own in zip(programs, outside, strict=True)
+            (name, repeats, spread(own), over(own, imports), over(own, outside[-1]), spread(total))
+            for name, own, total in zip(programs, outside, whole, strict=True)
         ),
     )
     print("\nThe pass is the verdict's own time, with the writing of its plan and without loading.")
 
 
-def _outside(model: str, checkout: Path, work: Path) -> float:
+def _outside(model: str, checkout: Path, work: Path) -> tuple[float, float]:
     command = ["-m", "localjudge", "check", SHORT.text, "-c", *SHORT.criteria, "--json"]
     with tempfile.TemporaryDirectory(dir=work) as cache:
         whole, printed = _python([*command, "--model", model, "--cache", cache], checkout, work)
     (verdict,) = json.loads(printed)["verdicts"]
     if verdict["cached"] or not verdict["tokens"]:
         raise RuntimeError("localjudge check answered without the model.")
-    return whole - verdict["seconds"]
+    return whole - verdict["seconds"], whole
 
 
 def _python(arguments: list[str], folder: Path, work: Path) -> tuple[float, str]:

@@ -16,6 +16,7 @@ import typer
 from typer.core import TyperGroup
 
 from localjudge.cli.terminal import reporting_problems
+from localjudge.engine import ENDS_SOON
 
 # Each command's "module:attribute" in this package: a function, or a Typer of subcommands.
 # `--help` imports all these modules, so they import what is heavy inside their functions.
@@ -95,6 +96,7 @@ def main() -> None:
         # Pydantic would search every package, and NumPy's threads would spin as the model loads.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+        ENDS_SOON.set()
     try:
         with reporting_problems():
             app = build_app(*COMMANDS.keys() & sys.argv[1:2])

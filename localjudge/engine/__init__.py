@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from threading import Event
 from typing import Literal, Protocol, overload
 
 from localjudge.engine.spans import SpanRuntime
@@ -16,6 +17,9 @@ RUNTIMES = {
 }
 """By name, a module whose ``open_runtime(path, threads, gpu_layers)`` gives a ``Runtime``,
 or for a model that was trained on roles a ``SpanRuntime``."""
+
+ENDS_SOON = Event()
+"""Set where the process judges one text. A runtime may then start faster, and run slower."""
 
 Kind = Literal["encoder-decoder", "chat"]
 

@@ -14,6 +14,8 @@ from huggingface_hub import hf_hub_download
 
 from localjudge import engine
 from localjudge.engine.onnx_t5.network import Network
+from localjudge.engine.onnx_t5.runtime import OnnxRuntime
+from localjudge.engine.onnx_t5.sessions import BRIEF_RUNS
 from localjudge.engine.onnx_t5.tokens import FIRST_ROLE
 from localjudge.engine.spans import Question, Role
 from localjudge.store import resolve
@@ -90,6 +92,13 @@ def test_a_reply_is_the_same_to_the_last_bit_whatever_is_beside_it(path, way):
     with ThreadPoolExecutor(4) as pool:
         alone = pool.map(lambda question: read(SHARED, [question], False)[0], QUESTIONS)
     assert list(alone) * 20 == together
+
+
+def test_a_quick_start_changes_no_bit_before_or_after_the_weights_are_packed(path):
+    usual, brief = (OnnxRuntime(Network(path, 2, brief)) for brief in (False, True))
+    expected = usual.read_apart(SHARED, QUESTIONS, True)
+    for _ in range(BRIEF_RUNS + 1):
+        assert brief.read_apart(SHARED, QUESTIONS, True) == expected
 
 
 def test_it_writes_and_says_when_it_has_not_finished(path):

@@ -73,7 +73,7 @@ class _Graph:
     def encoder(self) -> bytes:
         """Reads prompts of one length, each after the same shared part if there is one."""
         op, x = self._op, "x"
-        self._choose_levels()
+        self._prepare_rounding()
         inputs, outputs = ["x", "levels", "bias", "keep"], ["states"]
         # An output is held even if nobody asks for it. "keep" is 0 where it may as well be empty.
         kept = self._constant([0]), op("Cast", "keep", to=TensorProto.INT64), self._constant([1])
@@ -105,7 +105,7 @@ class _Graph:
     def decoder(self) -> bytes:
         """One step for each prompt. It attends to the shared states, and to the prompt's own."""
         op, x = self._op, "x"
-        self._choose_levels()
+        self._prepare_rounding()
         inputs = ["x", "levels", "bias", "mask", "shared", "shared_turned", "own", "own_turned"]
         outputs = ["logits", "hidden"]
         for n in range(self._layers):
@@ -205,8 +205,10 @@ class _Graph:
         weight = self._stored(self._read(f"{name}layer_norm.weight"))
         return self._op("SimplifiedLayerNormalization", x, weight, axis=-1, epsilon=self._epsilon)
 
-    def _choose_levels(self) -> None:
+    def _prepare_rounding(self) -> None:
         """The input "levels" is 127, or 63 on a processor that would clip."""
+        # A constant would be packed in some sessions only, and floats might then round otherwise.
+        self._op("Identity", self._constant(_ROTATION.astype(np.float32)), name="rotation")
         self._op("Reciprocal", "levels", name="step")
         self._op(
             "Cast", self._op("Add", "levels", self._float(1)), to=TensorProto.UINT8, name="middle"
@@ -215,8 +217,7 @@ class _Graph:
     def _round(self, x: str) -> tuple[str, str]:
         """Rows as bytes about the middle, and the scale of each."""
         op = self._op
-        rotation = self._constant(_ROTATION.astype(np.float32))
-        x = op("Reshape", op("MatMul", self._reshape(x, -1, _SPREAD), rotation), op("Shape", x))
+        x = op("Reshape", op("MatMul", self._reshape(x, -1, _SPREAD), "rotation"), op("Shape", x))
         largest = op("ReduceMax", op("Abs", x), self._constant([1]))
         scale = op("Add", op("Mul", largest, "step"), self._float(1e-20))
         x = op("Mul", x, op("Reciprocal", scale))

@@ -3,10 +3,9 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Thread
 from typing import Any
 from zipfile import ZipFile
 
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from localjudge.engine.onnx_t5.sessions import Session, starting
 from localjudge.engine.onnx_t5.tokens import (
     END,
     FIRST_ROLE,
@@ -43,12 +43,12 @@ class Encoded:
 class Network:
     """A converted T5. Shapes follow from one prompt's lengths alone, and so do its roundings."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, brief: bool = False) -> None:
         with path.open("rb") as file, ZipFile(file) as archive:
             description = json.loads(archive.read("model.json"))
-            probe = _session(archive.read("probe.onnx"), path, 1)
+            probe = Session(archive.read("probe.onnx"), path, 1)
             encoder, decoder = (
-                _starting(archive.read(f"{stack}.onnx"), path, threads)
+                starting(archive.read(f"{stack}.onnx"), path, threads, brief)
                 for stack in ("encoder", "decoder")
             )
             try:
@@ -60,7 +60,7 @@ class Network:
                 name: np.memmap(file, table["dtype"], "r", table["offset"], tuple(table["shape"]))
                 for name, table in description["tables"].items()
             }
-        (sums,) = probe.run(None, {"x": np.full((4, 64), 255, np.float32)})
+        (sums,) = probe.run(["sums"], {"x": np.full((4, 64), 255, np.float32)})
         self.levels = np.array(127 if (sums == 64 * 255 * 127).all() else 63, np.float32)
         """The steps of an activation on each side of zero. With 63, no sum can be clipped."""
         config = description["config"]
@@ -133,7 +133,7 @@ class Network:
             "keep": np.array([bool(more)], np.float32),
             **shared.attention,
         }
-        return list(self._encoder.run(["states", *more], feed))
+        return self._encoder.run(["states", *more], feed)
 
     def _memory(self, shared: Encoded, own: Floats, lengths: Sequence[int]) -> dict[str, Floats]:
         before = len(shared.states)
@@ -172,39 +172,3 @@ def _batches(lengths: Sequence[int]) -> Iterator[tuple[int, list[int]]]:
     for length, numbers in alike.items():
         size = max(1, _BATCH_TOKENS // length)
         yield from ((length, numbers[at : at + size]) for at in range(0, len(numbers), size))
-
-
-def _starting(graph: bytes, path: Path, threads: int) -> Future[Any]:
-    """A session takes long to start, on one core and without the GIL, so both start at once."""
-    session: Future[Any] = Future()
-
-    def start() -> None:
-        try:
-            session.set_result(_session(graph, path, threads))
-        except BaseException as error:
-            session.set_exception(error)
-
-    # An executor would refuse the work once the main thread has ended.
-    if threads > 1:
-        Thread(target=start).start()
-    else:
-        start()
-    return session
-
-
-def _session(graph: bytes, path: Path, threads: int) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    options.enable_mem_pattern = False
-    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # As the graph was written.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    for key, value in {
-        "model_external_initializers_file_folder_path": str(path.parent),
-        # A thread that spins for work takes the core of the one that it is waiting for.
-        "intra_op.allow_spinning": "0",
-    }.items():
-        options.add_session_config_entry(f"session.{key}", value)
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

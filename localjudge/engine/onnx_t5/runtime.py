@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from localjudge.engine import worker
+from localjudge.engine import ENDS_SOON, worker
 from localjudge.engine.onnx_t5.network import Encoded, Network
 from localjudge.engine.spans import Question, Reply, SpanRuntime, Spans
 from localjudge.values.errors import ModelError
@@ -83,7 +83,7 @@ def open_runtime(path: Path, threads: int, gpu_layers: int) -> SpanRuntime:
             key = path.resolve(), path.stat().st_mtime_ns, threads
             if key not in _loaded:
                 _loaded.clear()
-                _loaded[key] = OnnxRuntime(Network(path, threads))
+                _loaded[key] = OnnxRuntime(Network(path, threads, ENDS_SOON.is_set()))
         except (OSError, KeyError, BadZipFile, MemoryError) as error:
             raise ModelError(f"Cannot load {path}: {error!r}. Pull the model again.") from error
         return _loaded[key]

@@ -1,0 +1,69 @@
+"""Start ONNX Runtime's sessions, most of whose start goes into packing the weights."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+BRIEF_RUNS = 32
+"""Unpacked weights slow each run a little. So many runs lose about what packing takes."""
+
+
+class Session:
+    """One graph. Its integer products are exact, so packing changes no bit of a result.
+
+    A ``brief`` one reads the weights from the mapped file, until it has run too often for that.
+    """
+
+    def __init__(self, graph: bytes, path: Path, threads: int, brief: bool = False) -> None:
+        self._arguments = graph, path, threads
+        self._unpacked_runs = BRIEF_RUNS * brief
+        self._session = _open(*self._arguments, packed=not brief)
+
+    def run(self, outputs: Sequence[str], inputs: Mapping[str, Any]) -> list[Any]:
+        """These outputs of the graph."""
+        if self._session is None:
+            self._session = _open(*self._arguments, packed=True)
+        found: list[Any] = self._session.run(outputs, inputs)
+        if self._unpacked_runs == 1:
+            self._session = None  # Freed first, or the weights would be in memory twice.
+        self._unpacked_runs -= 1
+        return found
+
+
+def starting(graph: bytes, path: Path, threads: int, brief: bool) -> Future[Session]:
+    """A session starts on one core and without the GIL, so several can start at once."""
+    session: Future[Session] = Future()
+
+    def start() -> None:
+        try:
+            session.set_result(Session(graph, path, threads, brief))
+        except BaseException as error:
+            session.set_exception(error)
+
+    # An executor would refuse the work once the main thread has ended.
+    if threads > 1:
+        Thread(target=start).start()
+    else:
+        start()
+    return session
+
+
+def _open(graph: bytes, path: Path, threads: int, *, packed: bool) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # As the graph was written.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    for key, value in {
+        "model_external_initializers_file_folder_path": str(path.parent),
+        "disable_prepacking": "0" if packed else "1",
+        # A thread that spins for work takes the core of the one that it is waiting for.
+        "intra_op.allow_spinning": "0",
+    }.items():
+        options.add_session_config_entry(f"session.{key}", value)
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
