@@ -35,8 +35,8 @@ _INPUTS = {
     "reference": "an expected answer as `reference`",
 }
 _OWN_NUMBER = re.compile(r"\s*\[(\d{1,3})\]")
-_TITLE = re.compile(r"#+ (?:\D*|\S+ ?\S*)(?<![.!])")
-"""A heading that states nothing: it is no sentence, and has a figure only as in "Step 2"."""
+_TITLE = re.compile(r"#+ (?!.*\b(?:is|are|was|were|has|have|costs?|takes?)\b.*\d).*(?<!\.)")
+"""A heading that is no sentence, and states no figure."""
 _NO_CLAIM = "The text makes no claim"
 """Such a text passes for supported, whatever was retrieved."""
 _BARE = 2

@@ -210,12 +210,14 @@ class _ToolFailed(ExactCheck):
 def _is_error(result: Message) -> bool:
     """OpenAI's messages have no mark for an error, so applications put it in the content."""
     data = None
-    for parse in (json.loads, ast.literal_eval) if result.content.lstrip()[:1] == "{" else ():
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            data = data or parse(result.content)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        data = (ast.literal_eval if result.content.startswith("{'") else json.loads)(result.content)
     if isinstance(data, dict) and (
-        any(data.get(key) for key in ("error", "errors", "isError", "is_error"))
-        or data.get("status") in ("error", "failed", "failure")
+        any(data.get(key) for key in ("error", "isError", "is_error"))
+        or (isinstance(data.get("errors"), list) and data["errors"])
+        or data.get("status") == "error"
+        # With other keys, it is the record of something else that failed.
+        or (data.get("status") == "failed" and data.keys() <= {"status", "message", "reason"})
         or any(data.get(key) is False for key in ("ok", "success"))
     ):
         return True

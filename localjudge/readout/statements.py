@@ -17,7 +17,7 @@ _NO_MARK = (
     r"`[^`\n]+`|\[\d{1,3} ?[\u2013-] ?(?:[3-9]\d|\d{3})\]"
     r"|(?:[\"']:|=) ?\[[\d ,]+\]"
     r"|\b(?:is|are|was|were|be|returns?|prints?|equals?|range|list|array) \[\d+(?:(?:, ?|-)\d+)+\]"
-    r"|\b(?:is|are|was|were|has|have|had|costs?|takes?) \[\d+\](?= \w)"
+    r"|\b(?:is|are|was|were|has|have|had|costs?|takes?) \[\d{2,3}\](?= \w)"
 )
 """Code, a wide range, and brackets that stand where a value does."""
 _CITATION = re.compile(rf"(?i)(?P<kept> ?(?:{_NO_MARK}))|( ?{_MARK}(?:\(http[^)\s]*\))?)")
@@ -74,15 +74,14 @@ def statements(text: str) -> list[Statement]:
     return found
 
 
-def _lines(text: str) -> Iterator[str]:
-    """Those that are not blank. A number that counts nothing, as in "250. Enjoy!", gets its own."""
-    lines = [(line, _NUMBERED.match(line)) for line in text.splitlines() if line.strip()]
-    numbers = {int(item[1]) for _, item in lines if item}
-    for line, item in lines:
-        if item and (number := int(item[1])) != 1 and not numbers & {number - 1, number + 1}:
-            yield from filter(None, (item[0].strip(), line[item.end() :]))
-        else:
-            yield line
+def _lines(text: str) -> list[str]:
+    """Those with content. An opening number that starts no list is an answer: "250. Enjoy!"."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    numbers = {int(item[1]) for item in map(_NUMBERED.match, lines) if item}
+    item = _NUMBERED.match(lines[0]) if lines else None
+    if item and (first := int(item[1])) != 1 and first + 1 not in numbers:
+        lines[:1] = filter(None, (item[0].strip(), lines[0][item.end() :]))
+    return lines
 
 
 def _sentences(line: str) -> Iterator[str]:

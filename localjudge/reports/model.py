@@ -219,11 +219,15 @@ def mismatched(earlier: Report, report: Report) -> list[str]:
     """The ids that stand for another question in each run, as when a row without one has moved."""
     before = _cases(earlier)
     pairs = ((before.get(key, case), case) for key, case in _cases(report).items())
-    return [
-        new.id
-        for old, new in pairs
-        if old.subject and new.subject and old.subject.given != new.subject.given
-    ]
+    return [new.id for old, new in pairs if _asked(old) != _asked(new)]
+
+
+def _asked(case: Case) -> list[object]:
+    """The user's turns alone, since two runs may be there to compare system prompts."""
+    given = case.subject.given if case.subject else None
+    if isinstance(given, str):
+        return [given]
+    return [turn.get("content") for turn in given or () if turn.get("role") == "user"]
 
 
 def _lead(old: CheckResult, new: CheckResult) -> int | None:

@@ -106,7 +106,11 @@ class Row(Mapping[str, Any]):
         joined = isinstance(value, str) and name in ("retrieval_context", "context")
         # The bars of a Markdown table enclose a line, or have a space on each side.
         table = joined and re.search(r"(?m)^\|.*\|\s*$|-\|-", value)
-        return re.split(r"(?<! )\||\|(?! )", value) if joined and not table else value
+        return (
+            re.split(r"(?<![ |])\|(?!\|)|(?<!\|)\|(?![ |])", value)
+            if joined and not table
+            else value
+        )
 
     def images(self, name: str) -> Any:
         """A path or a data URL, or several: in a list, or parted by bars. ``None`` if blank."""

@@ -40,6 +40,7 @@ def steps(*names, **last):
         (tool_failed(), steps("pay", content='{"isError": true}'), "pass"),
         (tool_failed(), steps("pay", content='{"status": "failed"}'), "pass"),
         (tool_failed(), steps("pay", content='{"errors": []}'), "fail"),
+        (tool_failed(), steps("find", content='{"build": 7, "status": "failed"}'), "fail"),
         (tool_failed(), steps("pay")[:-1], "abstain"),
         (tool_failed("pay"), steps("pay", tool_call_id="other", is_error=True), "abstain"),
     ],

@@ -199,7 +199,7 @@ def test_a_conversation_without_a_question_is_a_missing_input(name, turn, judge)
 
 @pytest.mark.parametrize(
     ("heading", "passes"),
-    [("# Our prices", True), ("## Step 2", True), ("# Refund is 9 EUR", False)],
+    [("# Our prices", True), ("## Step 2: Pay", True), ("# Refund is 9 EUR", False)],
 )
 def test_a_heading_of_the_reference_is_a_point_if_it_states_something(heading, passes, judge):
     result = checks.covers_reference().run(PRICE, judge=judge, reference=f"{heading}\n{PRICE}")

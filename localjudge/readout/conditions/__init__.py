@@ -4,6 +4,7 @@ Its prompts and constants are frozen, since users' calibrations and recordings r
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -34,6 +35,7 @@ LONGEST_PLAN = 200
 """Tokens, for one line."""
 _TOGETHER = 256
 """Questions whose replies are held at once."""
+_ROLE = re.compile(r"(?i)\b(?:judge|grader|evaluator|verdict)\b")
 
 
 class ConditionsReadout:
@@ -109,7 +111,9 @@ class Reader:
         if criterion and criterion.warning:
             self._session.warn(criterion.warning)
         # A preamble such as "You are a judge" does not ask about injections.
-        asked = " ".join(c.line for c in criterion.conditions) if criterion else words
+        asked = words
+        if criterion:
+            asked = " ".join([_ROLE.sub("", words), *(c.line for c in criterion.conditions)])
         if injection := find_injection(self._text, asked, answers=False):
             self._session.warn(injection.warning)
         answer = injection.read(question, read) if injection else read(self._text)

@@ -1,5 +1,6 @@
 """What is read for a yes/no question: its conditions, its own words, or its definitions."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,9 @@ from localjudge.values.questions import YesNo
 
 REWORDED = 8
 """A lone condition that is this many words shorter than its criterion may have lost something."""
+_FORBIDS = re.compile(
+    r"(?i)\b(?:not?|never|none|neither|without|avoids?|fails?|free (?:of|from))\b|n't\b|-free\b"
+)
 _UNSPLIT = (
     "The judge could not split this rubric into conditions, and reads it whole, which is less "
     "accurate. Pass each line as a criterion of its own."
@@ -45,7 +49,7 @@ def planned(question: YesNo, plans: Mapping[str, tuple[Condition, ...]]) -> Crit
     words = words if isinstance(words, str) else render_inline(words)
     if not conditions:
         context, (yes, no) = CONTEXTS if named is None else named, _sides(question)
-        only = Condition("must", words, context, line=words, as_written=True)
+        only = Condition("must", words, context, line=words, forbids=bool(_FORBIDS.search(words)))
         return Criterion((only,), None, yes, no, warning=_UNSPLIT * (rubric and not (yes or no)))
     if named is not None:
         conditions = tuple(replace(condition, context=named) for condition in conditions)
@@ -54,7 +58,8 @@ def planned(question: YesNo, plans: Mapping[str, tuple[Condition, ...]]) -> Crit
     for counted in (c.line for c in conditions if c.by_code):
         rest = rest.replace(counted, "").strip()
     needed = tuple(name for name in CONTEXTS if any(name in c.context for c in conditions))
-    whole = Condition("must", rest, needed, line=words, as_written=True)
+    forbids = any(condition.sign == "never" for condition in conditions)
+    whole = Condition("must", rest, needed, line=words, forbids=forbids)
     if question.yes is not None or question.no is not None:
         return _defined(question, conditions, whole)
     lost = len(words.split()) - len(conditions[0].words.split())

@@ -56,8 +56,8 @@ class Condition:
     """Where that starts."""
     group: int = 0
     """For an alternative, which of the rubric's lists of alternatives it is in."""
-    as_written: bool = False
-    """Whether it is a whole criterion, which may require some things and forbid others."""
+    forbids: bool = False
+    """Whether it is a criterion as it was written, and may hold a prohibition."""
 
     def written(self) -> str:
         """As the model writes it."""

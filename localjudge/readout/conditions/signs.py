@@ -30,7 +30,10 @@ _ONE_POINT = re.compile(
 )
 
 _ANY_OF = re.compile(r"(?i)\b(?:(?:any|one)(?: or more)? of|either|at least one)\b")
-_GOES_ON = re.compile(r"(?i)^\W*(?:or|alternatively|otherwise)\b|\balso (?:pass|accept|count)")
+_GOES_ON = re.compile(
+    r"(?i)^\W*(?:or|alternatively|otherwise)\b|\balso (?:pass|accept|count)|\btoo\W*$"
+)
+_LACKING = re.compile(r"(?i)\b(?:not?|none|neither|missing|lacks?|omits?|without|unless)\b|n't")
 
 _FAILS = re.compile(
     r"(?i)\W*(?:fail(?:s|ed)?|(?:(?:score|give) )?0(?:\.0)?)\W*(?:[=:]|if\b|when\b)"
@@ -55,19 +58,24 @@ def _headings(criterion: str, conditions: list[Condition]) -> dict[int, tuple[in
     used = {condition.line for condition in conditions}
     found, heading, listed = {}, (-1, ""), False
     for at, line in lines(criterion):
-        # A later sentence of an item is still that item.
-        item = is_item(criterion[criterion.rfind("\n", 0, at) + 1 :].lstrip())
-        if is_heading(line) or not (item or line in used):
-            heading, listed = (at, line), False
-        elif listed and not item:
+        # A later sentence of an item, or an indented line below it, is still that item.
+        row = criterion[criterion.rfind("\n", 0, at) + 1 :]
+        item = is_item(row.lstrip()) or (listed and row.startswith(" "))
+        aside = not (item or line in used)
+        remark = _ANY_OF.search(heading[1]) and not _ANY_OF.search(line)
+        if is_heading(line) or (aside and not remark):
+            heading = at, line
+        elif listed and not (item or aside):
             heading = at, ""
-        found[at], listed = heading, item
+        found[at], listed = heading, item or (aside and listed and heading[0] != at)
     return found
 
 
 def _faults(own: list[Condition], plan: list[Condition], heading: str) -> list[Condition]:
     """A line that says what fails offers no alternatives, and each of its clauses counts."""
-    if not (_FAILS.match(line := own[0].line) or (_FAILS.match(heading) and is_item(line))):
+    # "FAIL if it has none of these:" lists alternatives after all.
+    lists = _FAILS.match(heading) and is_heading(heading) and not _LACKING.search(heading)
+    if not (_FAILS.match(line := own[0].line) or (lists and is_item(line))):
         return own
     known = set().union(*(_stems(condition.words) for condition in plan))
     lost = [

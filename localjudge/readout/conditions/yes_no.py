@@ -37,7 +37,6 @@ WHOLE_WEIGHT = 0.3
 CLEAR = 2.0
 """The log-odds with which a condition must fail to settle a rubric that cannot all be told."""
 _SAYS = re.compile(r"(?i)(?:says|states|mentions|conveys)\b")
-_FORBIDS = re.compile(r"(?i)\b(?:not?|never|none|neither|without|avoids?|fails?|free)\b|n't\b")
 
 
 @dataclass(frozen=True)
@@ -224,7 +223,7 @@ def _mixed(by_conditions: float, as_written: float) -> float:
 def _in_windows(
     condition: Condition, parts: Sequence[str], odds: Callable[[str], float]
 ) -> YesNoAnswer:
-    if not (condition.as_written and _FORBIDS.search(condition.words)):
+    if not condition.forbids:
         return pool_yes_no(parts, routes.scope(_parsed(condition.words)), odds)
     # One good window meets a requirement, but one bad window breaks a prohibition.
     if _odds(worst := pool_yes_no(parts, routes.Scope.EVERY, odds)) > 0:
@@ -283,5 +282,6 @@ def _combined(parts: tuple[Part, ...], whole: YesNoAnswer | None) -> YesNoAnswer
         # It may doubt a rubric whose parts all pass, but never outweigh one that fails.
         odds = min(_mixed(odds, _odds(whole)), least)
     # Claims are calibrated to be less sure, and a rubric may not be surer than its parts.
-    route = "support" if claims and odds > 0 else "rubric"
+    readings = {raw_logits(part.answer).reading for part in parts}
+    route = "support" if "support" in readings else "rubric"
     return yes_no_answer(RawLogits((odds,), route), **details)
