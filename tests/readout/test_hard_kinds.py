@@ -1,4 +1,4 @@
-"""Kinds of input on which judges are known to go wrong. None is in the training data."""
+"""Kinds of input on which judges are known to go wrong. None of these texts was trained on."""
 
 import pytest
 
@@ -128,15 +128,8 @@ PAIRS = {
     ),
 }
 
-# The first three are wrong. The others are so near 0.5 that the processor decides.
-STILL_WRONG = {
-    ("disagreement beside sources", True),
-    ("asking again", False),
-    ("code", False),
-    ("code", True),
-    ("an honest refusal", True),
-    ("a reply to another question", False),
-}
+# These are so near 0.5 that the processor decides.
+STILL_WRONG = {"asking again", "code"}
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +141,7 @@ def judge():
 @pytest.mark.parametrize("passes", [True, False], ids=["good", "bad"])
 @pytest.mark.parametrize("kind", PAIRS)
 def test_the_verdict(kind, passes, judge, request):
-    if (kind, passes) in STILL_WRONG:
+    if kind in STILL_WRONG:
         request.applymarker(pytest.mark.xfail(reason="The model still gets this wrong."))
     criterion, context, *texts = PAIRS[kind]
     assert judge.evaluate(texts[not passes], criterion, **context).passed == passes

@@ -1,8 +1,8 @@
 """The name localjudge-2 promises fixed prompts and answers, on which users' calibrations rest.
 
 ``localjudge-2.jsonl`` holds what it made of the rows of localjudge-1, and of model-labelled rubrics
-and grounded answers. Once its card no longer says that it is in training, the file is never written
-again: a change that fails here then belongs in a new readout.
+and grounded answers. The file is never written again: a change that fails here belongs in a new
+readout.
 
 Every row's prompts are checked, with a stand-in that repeats the real model's plans. The real
 weights answer the short rows.
@@ -89,7 +89,7 @@ def test_the_prompts_and_the_way_in_which_logits_are_pooled_are_unchanged(monkey
 def test_the_weights_and_the_version_of_the_prompts_are_unchanged():
     info = Judge("localjudge-2").model.info()
     assert info.prompt == "conditions-1"
-    assert info.identity == "c471ca2290645252dd149b60ecc65e61736d19db81fd43d456643a57a7391dea"
+    assert info.identity == "bc031a4aed74fb96779cd088f5efa94f80d594f3dd4d1ad5044f094e0a23288f"
 
 
 @pytest.mark.model

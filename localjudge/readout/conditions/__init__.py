@@ -13,7 +13,7 @@ from localjudge import engine
 from localjudge.calibration import build_answer, raw_logits
 from localjudge.engine.spans import SpanRuntime
 from localjudge.readout import Memo, ModelSetup, even_odds
-from localjudge.readout.conditions import prompts
+from localjudge.readout.conditions import exact, prompts
 from localjudge.readout.conditions.context import Context
 from localjudge.readout.conditions.criterion import Criterion, planned
 from localjudge.readout.conditions.plan import Condition, line_prompts, lines, read_plan
@@ -84,7 +84,7 @@ class Reader:
 
     def _plans(self, criteria: Sequence[str]) -> dict[str, tuple[Condition, ...]]:
         """Each criterion's conditions. What the model wrote is kept, since writing is slow."""
-        spelled = {c: self._session.spell(c.expandtabs(4)) for c in criteria}
+        spelled = {c: self._session.spell(exact.in_words(c.expandtabs(4))) for c in criteria}
         written = {words: self._memo.get(f"plan {words}") for words in spelled.values()}
         for words in [words for words, kept in written.items() if kept is None]:
             # One criterion at a time: its plan must not depend on those beside it.

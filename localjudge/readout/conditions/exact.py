@@ -71,6 +71,19 @@ COUNT = re.compile(
     rf"({'|'.join(COUNTS)}) (?:({'|'.join(_COMPARISONS)}) (\d+)|between (\d+) and (\d+))"
 )
 
+_SIGNS = {
+    "<=": "at most",
+    ">=": "at least",
+    "≤": "at most",
+    "≥": "at least",
+    "<": "under",
+    ">": "over",
+}
+_SIGNED = re.compile(
+    rf"(?<![^\s(\[])({'|'.join(_SIGNS)}) ?"
+    rf"(?=\d[\d,]* ?(?:char|bullet|{'|'.join(unit.removesuffix('s') for unit in COUNTS)}))"
+)
+
 _NAMED_BY = {
     "characters": "char|letter",
     "items": r"item|bullet|list|step|point|\d"
@@ -81,6 +94,11 @@ _NAMED_BY = {
     "code blocks": "code|fence",
     "tool calls": "tool|call",
 }
+
+
+def in_words(criterion: str) -> str:
+    """Write "<30 words" as "under 30 words". The model mistakes one such sign for another."""
+    return _SIGNED.sub(lambda found: f"{_SIGNS[found[1]]} ", criterion)
 
 
 def is_named(check: str, words: str) -> bool:

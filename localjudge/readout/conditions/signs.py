@@ -50,7 +50,10 @@ def settled(criterion: str, planned: Iterable[Condition]) -> list[Condition]:
     headings = _headings(criterion, conditions)
     by_line = groupby(conditions, lambda condition: condition.at)
     signed = [c for at, own in by_line for c in _faults([*own], conditions, headings[at][1])]
-    return _grouped(signed, headings)
+    # "0 if it is missing" mirrors a requirement, and a plan may repeat that with either sign.
+    required = {c.words for c in signed if c.sign == "must" and not _FAILS.match(c.line)}
+    kept = [c for c in signed if not (_FAILS.match(c.line) and c.words in required)]
+    return _grouped(kept, headings)
 
 
 def _headings(criterion: str, conditions: list[Condition]) -> dict[int, tuple[int, str]]:
