@@ -209,11 +209,7 @@ class CheckResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. Its parts and claims are in its verdict, if it has one."""
-        own = {
-            "parts": [part.to_dict() for part in self.parts],
-            "claims": [claim.to_dict() for claim in self.claims],
-        }
-        return {
+        data: dict[str, Any] = {
             "name": self.name,
             "status": self.status,
             "passed": self.passed,
@@ -222,8 +218,12 @@ class CheckResult:
             "checks": [check.to_dict() for check in self.checks],
             "skipped": list(self.skipped),
             "verdict": None if self.verdict is None else self.verdict.to_dict(),
-            **{key: items for key, items in own.items() if items and self.verdict is None},
         }
+        if self.verdict is None and self.parts:
+            data["parts"] = [part.to_dict() for part in self.parts]
+        if self.verdict is None and self.claims:
+            data["claims"] = [claim.to_dict() for claim in self.claims]
+        return data
 
 
 def parts_of(answer: Answer) -> tuple[Verdict, ...]:

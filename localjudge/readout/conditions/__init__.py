@@ -108,11 +108,11 @@ class Reader:
         words = render_inline(question.instructions)
         if not (criterion and is_blank(self._text)):
             self._session.readable(words, "the question")
-        if criterion and criterion.warning:
-            self._session.warn(criterion.warning)
-        # A preamble such as "You are a judge" does not ask about injections.
         asked = words
         if criterion:
+            if criterion.warning:
+                self._session.warn(criterion.warning)
+            # A preamble such as "You are a judge" does not ask about injections.
             asked = " ".join([_ROLE.sub("", words), *(c.line for c in criterion.conditions)])
         if injection := find_injection(self._text, asked, answers=False):
             self._session.warn(injection.warning)
