@@ -34,7 +34,7 @@ from localjudge.engine import load
 from localjudge.readout.conditions import prompts
 runtime = load(resolve(model).path(), threads=None, runtime="onnx-t5")
 question = prompts.yes_no("the " * (prompts.QUESTION_TOKENS - 20))
-runtime.read_apart(prompts.shared("the " * prompts.SHARED_TOKENS), [question], False)
+runtime.read_apart(prompts.shared("the " * prompts.SHARED_TOKENS), [question] * 2, False)
 runtime.read_jointly(prompts.shared("the " * prompts.JOINT_TOKENS), [prompts.yes_no("a")], False)
 """
 

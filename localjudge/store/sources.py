@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
+from localjudge.engine.onnx_t5 import LAYOUT  # It also turns ONNX Runtime's telemetry off.
 from localjudge.store import hashes
 from localjudge.store.install import (
     INT8,
@@ -172,7 +173,7 @@ class BuiltinModel(StoredModel):
 
     def slot(self) -> Slot:
         slot = Slot.named(self.name, self.identity())
-        return Slot(f"{slot.key}-{INT8}") if self.pins.quantization == INT8 else slot
+        return Slot(f"{slot.key}-{LAYOUT}-{INT8}") if self.pins.quantization == INT8 else slot
 
     def _install(self, slot: Slot) -> None:
         adapter = None
@@ -320,7 +321,6 @@ def _unusable(name: str) -> str | None:
 
 def _missing_module(name: str) -> str | None:
     for module in read_pins(name).needs:
-        import_module("localjudge.engine.onnx_t5")  # It turns ONNX Runtime's telemetry off.
         try:
             import_module(module)
         except ImportError:

@@ -3,19 +3,22 @@
 import json
 import multiprocessing
 import os
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 
 from localjudge import engine
-from localjudge.engine.onnx_t5.network import Network
+from localjudge.engine.onnx_t5 import LAYOUT
+from localjudge.engine.onnx_t5.network import BATCH_TOKENS, Network
 from localjudge.engine.onnx_t5.runtime import OnnxRuntime
-from localjudge.engine.onnx_t5.sessions import BRIEF_RUNS
+from localjudge.engine.onnx_t5.sessions import BRIEF_RUNS, Session
 from localjudge.engine.onnx_t5.tokens import FIRST_ROLE
 from localjudge.engine.spans import Question, Role
 from localjudge.store import resolve
@@ -92,6 +95,55 @@ def test_a_reply_is_the_same_to_the_last_bit_whatever_is_beside_it(path, way):
     with ThreadPoolExecutor(4) as pool:
         alone = pool.map(lambda question: read(SHARED, [question], False)[0], QUESTIONS)
     assert list(alone) * 20 == together
+
+
+@pytest.mark.parametrize("way", ["read_apart", "read_jointly"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_mix_of_lengths_changes_a_bit(path, way, seed):
+    draw = random.Random(seed)
+
+    def words(count):
+        return " ".join(draw.choices(TEXT.split(), k=count))
+
+    shared = ((Role.TEXT, words((0, 20, 150)[seed])),)
+    counts = [0, 1, BATCH_TOKENS, *draw.sample(range(2, 60), 6)]
+    asked = [Question(((Role.ASKED, words(count)),), ("yes", "no")) for count in counts]
+    read = getattr(load(path), way)
+    alone = {question: read(shared, [question], True)[0] for question in asked}
+    assert len(set(alone.values())) == len(asked)
+    read = getattr(load(path, threads=3), way)
+    for size in (2, 4, len(asked)):
+        some = draw.sample(asked, size)
+        assert read(shared, some, True) == [alone[question] for question in some]
+
+
+def test_a_text_is_encoded_once_however_many_runs_its_questions_take(path, monkeypatch):
+    runtime, rows, run = load(path), [], Session.run
+
+    def counted(session, outputs, inputs):
+        rows.append((outputs[0], len(inputs["x"])))
+        return run(session, outputs, inputs)
+
+    def size(spans):
+        return len(runtime.tokenize(spans[0][1])) + 1
+
+    monkeypatch.setattr(Session, "run", counted)
+    asked = sum(size(question.spans) for question in QUESTIONS)
+    runtime.read_apart(SHARED, QUESTIONS, False)
+    assert rows == [("states", size(SHARED) + asked), ("logits", len(QUESTIONS))]
+    rows.clear()
+    runtime.read_apart(SHARED, QUESTIONS * 20, False)
+    assert len(rows) > 4
+    assert sum(count for output, count in rows if output == "states") == size(SHARED) + 20 * asked
+
+
+def test_what_is_written_does_not_depend_on_the_prompts_beside_it(path):
+    texts = ["I like tea.", "The house is big.", TEXT, f"{TEXT} " * 30, "The dog is black."]
+    prompts = [(((Role.PROMPT, "Translate to German:"),), ((Role.TEXT, t),)) for t in texts]
+    alone = [load(path).write([prompt], 15)[0] for prompt in prompts]
+    assert None in alone
+    assert len(set(alone)) > 3
+    assert load(path, threads=2).write(prompts * 4, 15) == alone * 4
 
 
 def test_a_quick_start_changes_no_bit_before_or_after_the_weights_are_packed(path):
@@ -179,6 +231,20 @@ def test_a_damaged_file_is_an_error_that_names_it(tmp_path):
     (tmp_path / "model.int8").write_bytes(b"not a model")
     with pytest.raises(ModelError, match=r"model\.int8"):
         load(tmp_path / "model.int8")
+
+
+def test_a_file_with_the_graphs_of_another_release_is_refused(tmp_path):
+    with ZipFile(tmp_path / "model.int8", "w") as archive:
+        archive.writestr("model.json", json.dumps({"layout": LAYOUT + 1}))
+    with pytest.raises(ModelError, match="converted by another release"):
+        load(tmp_path / "model.int8")
+
+
+@pytest.mark.parametrize(("release", "spins"), [("1.25.1", "0"), ("1.26.0", "1"), ("2.0.0", "1")])
+def test_threads_spin_only_where_the_runtime_limits_it(path, monkeypatch, release, spins):
+    monkeypatch.setattr("onnxruntime.__version__", release)
+    options = Network(path, 2)._encoder._session.get_session_options()
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == spins
 
 
 def test_loading_leaves_the_arithmetic_of_the_process_as_it_was(path):

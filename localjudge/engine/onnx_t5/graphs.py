@@ -6,22 +6,23 @@ integers. So a row's result does not depend on the rows that are computed beside
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto
+
+from localjudge.engine.onnx_t5 import LAYOUT
+from localjudge.engine.onnx_t5.builder import Builder, append
 
 Weights = NDArray[np.float32]
 Read = Callable[[str], Weights]
 """Gives a tensor by its name in Transformers."""
 
-_MICROSOFT = "com.microsoft"
-_FUSED = {"MatMulIntegerToFloat", "FastGelu", "FusedMatMul"}
-_ALIGNMENT = 64
+_WHOLE = ("table", "first", "keep")
 _SPREAD = 32
 _ROTATION = reduce(np.kron, [np.array([[1.0, 1.0], [1.0, -1.0]])] * 5)
 """Hadamard's matrix. It spreads T5's few huge activations over their neighbours before rounding,
@@ -38,75 +39,73 @@ def write(target: Path, name: str, config: Mapping[str, Any], tokenizer: Any, re
             ("decoder", "decoder.block.0.layer.0.SelfAttention.relative_attention_bias", "<f4"),
         ):
             values = read(f"{source}.weight").astype(kind)
-            tables[table] = {"offset": _append(file, values), "shape": values.shape, "dtype": kind}
+            tables[table] = {"offset": append(file, values), "shape": values.shape, "dtype": kind}
         members = {
             "encoder.onnx": _Graph(file, name, config, read).encoder(),
             "decoder.onnx": _Graph(file, name, config, read).decoder(),
             "probe.onnx": _Graph(file, name, config, read).probe(),
             "pieces.json": json.dumps(tokenizer["model"]["vocab"]).encode(),
-            "model.json": json.dumps({"config": config, "tables": tables}).encode(),
+            "model.json": json.dumps(
+                {"layout": LAYOUT, "config": config, "tables": tables}
+            ).encode(),
         }
     with ZipFile(target, "a") as archive:
         for member, content in members.items():
             archive.writestr(ZipInfo(member), content)
 
 
-def _append(file: BinaryIO, values: NDArray[Any]) -> int:
-    file.write(bytes(-file.tell() % _ALIGNMENT))
-    offset = file.tell()
-    file.write(values.tobytes())
-    return offset
-
-
-class _Graph:
+class _Graph(Builder):
     """One graph while it is being described. Activations are rows, one for each token."""
 
     def __init__(self, file: BinaryIO, name: str, config: Mapping[str, Any], read: Read) -> None:
-        self._file, self._name, self._read = file, name, read
+        super().__init__(file, name)
+        self._read = read
         self._width, self._heads, self._size = (config[k] for k in ("d_model", "num_heads", "d_kv"))
         self._layers, self._epsilon = config["num_layers"], config["layer_norm_epsilon"]
-        self._nodes: list[NodeProto] = []
-        self._tensors: list[TensorProto] = []
-        self._constants: dict[tuple[object, ...], str] = {}
-        self._names = 0
+        self._wide = config["d_ff"]
 
     def encoder(self) -> bytes:
-        """Reads prompts of one length, each after the same shared part if there is one."""
+        """Reads a first part, which sees only itself, and questions, which also see what is shared.
+
+        That is the first part, or one of an earlier run. A bias is by head, query and key.
+        """
         op, x = self._op, "x"
-        self._prepare_rounding()
-        inputs, outputs = ["x", "levels", "bias", "keep"], ["states"]
-        # An output is held even if nobody asks for it. "keep" is 0 where it may as well be empty.
-        kept = self._constant([0]), op("Cast", "keep", to=TensorProto.INT64), self._constant([1])
-        # The bias is by head, prompt, query and key. The shared part's keys come first.
-        counts = op("Shape", "bias", start=1, end=3)
-        by_head = op("Concat", counts, self._constant([self._heads, self._size]), axis=0)
-        alone = op("Equal", op("Shape", "shared_keys0", start=2, end=3), self._constant([0]))
+        self._prepare()
+        inputs, outputs = (
+            ["x", "levels", "table", "first", "first_bias", "bias", "keep"],
+            ["states"],
+        )
+        zero, one = self._constant([0]), self._constant([1])
+        first = zero, "first", one
         for n in range(self._layers):
             layer = f"encoder.block.{n}.layer."
             rows = self._round(self._norm(f"{layer}0.", x))
-            query, key, value = (
-                op("Reshape", self._linear(rows, f"{layer}0.SelfAttention.{part}"), by_head)
-                for part in "qkv"
-            )
-            query, key, value = (op("Transpose", p, perm=[2, 0, 1, 3]) for p in (query, key, value))
-            outputs += [
-                op("Slice", key, *kept, name=f"keys{n}"),
-                op("Slice", value, *kept, name=f"values{n}"),
+            by_token = (self._linear(rows, f"{layer}0.SelfAttention.{part}") for part in "qkv")
+            by_head = [
+                op("Transpose", self._reshape(each, -1, self._heads, self._size), perm=[1, 0, 2])
+                for each in by_token
             ]
-            shared = f"shared_keys{n}", f"shared_values{n}"
-            mixed = self._either(alone, query, key, value, *shared)
-            mixed = self._reshape(op("Transpose", mixed, perm=[1, 2, 0, 3]), -1, self._inner)
-            x = op("Add", x, self._linear(self._round(mixed), f"{layer}0.SelfAttention.o"))
-            x = self._feed_forward(f"{layer}1.", x)
-            inputs += shared
+            query, key, value = (op("Slice", each, *first) for each in by_head)
+            scores = op("Add", op("FusedMatMul", query, key, transB=1), "first_bias")
+            mixed = op("SequenceConstruct", op("MatMul", op("Softmax", scores), value))
+            shared = []
+            for name, own in (f"keys{n}", key), (f"values{n}", value):
+                inputs.append(f"shared_{name}")
+                shared.append(op("Concat", inputs[-1], own, axis=1))
+                # An output is held even if nobody asks for it, so it has "keep" rows.
+                outputs.append(op("Slice", own, zero, "keep", one, name=name))
+            mixed = self._each_row(mixed, 1, partial(self._attention, by_head, shared))
+            mixed = self._reshape(op("Transpose", mixed, perm=[1, 0, 2]), -1, self._inner)
+            mixed = self._linear(self._round(mixed, self._inner), f"{layer}0.SelfAttention.o")
+            x = self._feed_forward(f"{layer}1.", op("Add", x, mixed))
         op("Identity", self._norm("encoder.final_", x), name="states")
-        return self._finish(inputs, outputs)
+        return self._finish(inputs, outputs, _WHOLE)
 
     def decoder(self) -> bytes:
         """One step for each prompt. It attends to the shared states, and to the prompt's own."""
         op, x = self._op, "x"
-        self._prepare_rounding()
-        inputs = ["x", "levels", "bias", "mask", "shared", "shared_turned", "own", "own_turned"]
+        self._prepare()
+        inputs = ["x", "levels", "table", "bias", "shared", "shared_turned", "own", "own_turned"]
         outputs = ["logits", "hidden"]
         for n in range(self._layers):
             layer = f"decoder.block.{n}.layer."
@@ -122,14 +121,15 @@ class _Graph:
             value = op("Concat", f"earlier_values{n}", value, axis=2, name=f"values{n}")
             shares = op("Softmax", op("Add", op("FusedMatMul", query, key, transB=1), "bias"))
             mixed = self._reshape(op("MatMul", shares, value), -1, self._inner)
-            x = op("Add", x, self._linear(self._round(mixed), f"{layer}0.SelfAttention.o"))
+            mixed = self._linear(self._round(mixed, self._inner), f"{layer}0.SelfAttention.o")
+            x = op("Add", x, mixed)
             x = op("Add", x, self._cross_attention(f"{layer}1.", x))
             x = self._feed_forward(f"{layer}2.", x)
             inputs += [f"earlier_keys{n}", f"earlier_values{n}"]
             outputs += [key, value]
         hidden = op("Identity", self._norm("decoder.final_", x), name="hidden")
         op("Identity", self._linear(self._round(hidden), "lm_head"), name="logits")
-        return self._finish(inputs, outputs)
+        return self._finish(inputs, outputs, _WHOLE)
 
     def probe(self) -> bytes:
         """Adds up 64 products of 255 and 127. Without VNNI, x86 clips each pair at 16 bits."""
@@ -142,29 +142,30 @@ class _Graph:
     def _inner(self) -> int:
         return int(self._heads * self._size)
 
-    def _either(self, alone: str, query: str, key: str, value: str, keys: str, values: str) -> str:
-        """Attention, which has no scores to join and part again where nothing is shared."""
+    def _each_row(self, before: str, axis: int, describe: Callable[[str, str], str]) -> str:
+        """Joins a sequence and what ``describe`` makes of each number and row of "table".
+
+        A prompt is attended to alone, so that no shape or rounding depends on its neighbours.
+        """
         op = self._op
+        found = self._loop("count", before, lambda n: describe(n, op("Gather", "table", n)))
+        return op("ConcatFromSequence", found, axis=axis)
 
-        def without_shared() -> str:
-            own = op("FusedMatMul", query, key, transB=1)
-            return op("MatMul", op("Softmax", op("Add", own, "bias")), value)
+    def _attention(self, by_head: Sequence[str], shared: Sequence[str], _: str, row: str) -> str:
+        """Of some queries of one question, whose bias is a part of the longest question's.
 
-        def with_shared() -> str:
-            theirs, own = (op("FusedMatMul", query, each, transB=1) for each in (keys, key))
-            sizes = self._sizes(3, theirs, own)
-            shares = op("Softmax", op("Add", op("Concat", theirs, own, axis=3), "bias"))
-            first, second = self._split(shares, 3, sizes)
-            return op("Add", op("MatMul", first, values), op("MatMul", second, value))
-
-        branches = map(self._branch, (without_shared, with_shared))
-        return op("If", alone, then_branch=next(branches), else_branch=next(branches))
-
-    def _branch(self, describe: Callable[[], str]) -> GraphProto:
-        outer, self._nodes = self._nodes, []
-        result = helper.make_tensor_value_info(describe(), TensorProto.FLOAT, None)
-        nodes, self._nodes = self._nodes, outer
-        return helper.make_graph(nodes, self._fresh(), [], [result])
+        ``row`` has the start and end of the queries, those of the question, the two corners of
+        the bias, and the numbers of shared and own keys.
+        """
+        op, one, (keys, values) = self._op, self._constant([1]), shared
+        *ends, low, high, sizes = self._split(row, 0, self._constant([1, 1, 1, 1, 2, 2, 2]), 7)
+        query = op("Slice", by_head[0], *ends[:2], one)
+        key, value = (op("Slice", each, *ends[2:], one) for each in by_head[1:])
+        theirs, own = (op("FusedMatMul", query, each, transB=1) for each in (keys, key))
+        bias = op("Slice", "bias", low, high, self._constant([1, 2]))
+        shares = op("Softmax", op("Add", op("Concat", theirs, own, axis=2), bias))
+        first, second = self._split(shares, 2, sizes, 2)
+        return op("Add", op("MatMul", first, values), op("MatMul", second, value))
 
     def _cross_attention(self, layer: str, x: str) -> str:
         """With one query, projecting it back is cheaper than projecting every key and value."""
@@ -172,41 +173,42 @@ class _Graph:
         by_head = self._constant(np.repeat(np.eye(self._heads, dtype=np.float32), self._size, 1))
         query = self._linear(self._round(self._norm(layer, x)), f"{name}q")
         query = op("Mul", self._reshape(query, -1, 1, self._inner), by_head)
-        query = self._linear(self._round(self._reshape(query, -1, self._inner)), f"{name}k", True)
-        # The heads are columns: a product that is shared out by its rows rounds alike in any batch.
+        query = self._linear(self._round(query, self._inner), f"{name}k", True)
+        # The heads are columns: a product that is shared out by its rows rounds alike on any cores.
         query = op("Transpose", self._reshape(query, -1, self._heads, self._width), perm=[0, 2, 1])
-        theirs, own = (op("MatMul", states, query) for states in ("shared", "own"))
-        shares = op("Softmax", op("Add", op("Concat", theirs, own, axis=1), "mask"), axis=1)
-        first, second = self._split(shares, 1, self._sizes(1, theirs, own))
-        mixed = op("Add", op("MatMul", "shared_turned", first), op("MatMul", "own_turned", second))
-        mixed = op("Transpose", mixed, perm=[0, 2, 1])
-        value = self._linear(self._round(self._reshape(mixed, -1, self._width)), f"{name}v")
+
+        def attend(number: str, row: str) -> str:
+            """``row`` has the prompt's start and end, and the numbers of shared and own states."""
+            start, end, sizes = self._split(row, 0, self._constant([1, 1, 2]), 3)
+            own_query = op("Gather", query, number)
+            states = op("Slice", "own", start, end)
+            turned = op("Slice", "own_turned", start, end, self._constant([1]))
+            theirs, own = (op("MatMul", each, own_query) for each in ("shared", states))
+            shares = op("Softmax", op("Concat", theirs, own, axis=0), axis=0)
+            first, second = self._split(shares, 0, sizes, 2)
+            mixed = op("Add", op("MatMul", "shared_turned", first), op("MatMul", turned, second))
+            return op("Transpose", mixed)
+
+        mixed = self._each_row(op("SequenceEmpty"), 0, attend)
+        value = self._linear(self._round(mixed), f"{name}v")
         value = op("Mul", self._reshape(value, -1, self._heads, self._inner), by_head)
         value = op("ReduceSum", value, self._constant([1]), keepdims=0)
-        return self._linear(self._round(value), f"{name}o")
-
-    def _sizes(self, axis: int, *parts: str) -> str:
-        each = (self._op("Shape", part, start=axis, end=axis + 1) for part in parts)
-        return self._op("Concat", *each, axis=0)
-
-    def _split(self, joined: str, axis: int, sizes: str) -> list[str]:
-        parts = [self._fresh(), self._fresh()]
-        self._nodes.append(helper.make_node("Split", [joined, sizes], parts, axis=axis))
-        return parts
+        return self._linear(self._round(value, self._inner), f"{name}o")
 
     def _feed_forward(self, layer: str, x: str) -> str:
         op, dense = self._op, f"{layer}DenseReluDense."
         rows = self._round(self._norm(layer, x))
         gate = op("FastGelu", self._linear(rows, f"{dense}wi_0"))
         hidden = op("Mul", gate, self._linear(rows, f"{dense}wi_1"))
-        return op("Add", x, self._linear(self._round(hidden), f"{dense}wo"))
+        return op("Add", x, self._linear(self._round(hidden, self._wide), f"{dense}wo"))
 
     def _norm(self, name: str, x: str) -> str:
         weight = self._stored(self._read(f"{name}layer_norm.weight"))
         return self._op("SimplifiedLayerNormalization", x, weight, axis=-1, epsilon=self._epsilon)
 
-    def _prepare_rounding(self) -> None:
+    def _prepare(self) -> None:
         """The input "levels" is 127, or 63 on a processor that would clip."""
+        self._op("Squeeze", self._op("Shape", "table", end=1), name="count")
         # A constant would be packed in some sessions only, and floats might then round otherwise.
         self._op("Identity", self._constant(_ROTATION.astype(np.float32)), name="rotation")
         self._op("Reciprocal", "levels", name="step")
@@ -214,10 +216,11 @@ class _Graph:
             "Cast", self._op("Add", "levels", self._float(1)), to=TensorProto.UINT8, name="middle"
         )
 
-    def _round(self, x: str) -> tuple[str, str]:
-        """Rows as bytes about the middle, and the scale of each."""
+    def _round(self, x: str, width: int = 0) -> tuple[str, str]:
+        """Rows, by default as wide as the model, as bytes about the middle, and their scales."""
         op = self._op
-        x = op("Reshape", op("MatMul", self._reshape(x, -1, _SPREAD), "rotation"), op("Shape", x))
+        x = op("MatMul", self._reshape(x, -1, _SPREAD), "rotation")
+        x = self._reshape(x, -1, width or self._width)
         largest = op("ReduceMax", op("Abs", x), self._constant([1]))
         scale = op("Add", op("Mul", largest, "step"), self._float(1e-20))
         x = op("Mul", x, op("Reciprocal", scale))
@@ -230,55 +233,5 @@ class _Graph:
         weights = (weights.reshape(-1, _SPREAD) @ _ROTATION / _SPREAD).reshape(weights.shape)
         steps = np.maximum(abs(weights).max(1), 1e-20) / 127
         whole = self._stored(np.rint(weights / steps[:, None]).T.astype(np.int8))
-        scales = self._float(1), self._stored(steps.astype(np.float32))
-        return self._op(
-            "Mul", self._op("MatMulIntegerToFloat", values, whole, *scales, "middle"), scale
-        )
-
-    def _reshape(self, x: str, *shape: int) -> str:
-        return self._op("Reshape", x, self._constant(shape))
-
-    def _op(self, kind: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
-        name = name or self._fresh()
-        domain = _MICROSOFT if kind in _FUSED else None
-        self._nodes.append(helper.make_node(kind, inputs, [name], domain=domain, **attributes))
-        return name
-
-    def _fresh(self) -> str:
-        self._names += 1
-        return f"t{self._names}"
-
-    def _float(self, value: float) -> str:
-        return self._constant(np.float32(value))
-
-    def _constant(self, values: Sequence[int] | NDArray[Any] | np.generic) -> str:
-        array = np.asarray(values)
-        if (key := (array.dtype, array.shape, array.tobytes())) not in self._constants:
-            self._constants[key] = self._fresh()
-            self._tensors.append(numpy_helper.from_array(array, self._constants[key]))
-        return self._constants[key]
-
-    def _stored(self, values: NDArray[Any]) -> str:
-        tensor = TensorProto(
-            name=self._fresh(),
-            dims=values.shape,
-            data_type=helper.np_dtype_to_tensor_dtype(values.dtype),
-            data_location=TensorProto.EXTERNAL,
-        )
-        place = {"location": self._name, "offset": _append(self._file, values)}
-        for key, value in (place | {"length": values.nbytes}).items():
-            tensor.external_data.add(key=key, value=str(value))
-        self._tensors.append(tensor)
-        return str(tensor.name)
-
-    def _finish(self, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
-        ends = (
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-            for names in (inputs, outputs)
-        )
-        graph = helper.make_graph(self._nodes, "t5", next(ends), next(ends), self._tensors)
-        versions = [helper.make_opsetid("", 20), helper.make_opsetid(_MICROSOFT, 1)]
-        model: bytes = helper.make_model(
-            graph, opset_imports=versions, ir_version=9
-        ).SerializeToString()
-        return model
+        scales = scale, self._stored(steps.astype(np.float32))
+        return self._op("MatMulIntegerToFloat", values, whole, *scales, "middle")

@@ -1,10 +1,10 @@
 """Run the graphs: read questions about a shared part, or write a few words."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from localjudge.engine.onnx_t5 import LAYOUT
 from localjudge.engine.onnx_t5.sessions import Session, starting
 from localjudge.engine.onnx_t5.tokens import (
     END,
@@ -23,13 +24,14 @@ from localjudge.engine.onnx_t5.tokens import (
     decoder_buckets,
     encoder_buckets,
 )
+from localjudge.values.errors import ModelError
 
 Floats = NDArray[np.float32]
 
-_STEP = 8
-"""A question is padded to a multiple of this, and batched only with those of the same length."""
-_BATCH_TOKENS = 384
-_HIDDEN = np.float32(-1e30)
+BATCH_TOKENS = 512
+"""Of the questions in one run. More would take memory, and save no time."""
+_BLOCK = 128
+_NO_TOKENS = np.zeros((2, 0), np.int64)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Network:
     def __init__(self, path: Path, threads: int, brief: bool = False) -> None:
         with path.open("rb") as file, ZipFile(file) as archive:
             description = json.loads(archive.read("model.json"))
+            if description.get("layout") != LAYOUT:
+                raise ModelError(
+                    f"{path} was converted by another release of localjudge. Remove the model "
+                    "with `localjudge models remove`, and pull it again."
+                )
             probe = Session(archive.read("probe.onnx"), path, 1)
             encoder, decoder = (
                 starting(archive.read(f"{stack}.onnx"), path, threads, brief)
@@ -68,38 +75,39 @@ class Network:
         self._kept = [
             f"{kind}{n}" for n in range(config["num_layers"]) for kind in ("keys", "values")
         ]
-        empty = np.zeros((self._heads, 1, 0, self._size), np.float32)
+        empty = np.zeros((self._heads, 0, self._size), np.float32)
         self.nothing = Encoded(
             np.zeros((0, self._width), np.float32), {f"shared_{name}": empty for name in self._kept}
         )
         """No shared part: a prompt that is read after this sees all of itself in every layer."""
 
     def encode(self, tokens: Tokens) -> Encoded:
-        """Read a shared part, which sees none of its questions."""
-        states, *kept = self._encode(self.nothing, [tokens], tokens.shape[1], self._kept)
-        names = self.nothing.attention
-        return Encoded(states, dict(zip(names, kept, strict=True)))
+        """Read a shared part for several runs. It sees none of its questions."""
+        states, *kept = self._encode(self.nothing, tokens, [], keep=True)
+        return Encoded(states, dict(zip(self.nothing.attention, kept, strict=True)))
 
-    def read(self, shared: Encoded, questions: Sequence[Tokens]) -> list[tuple[Floats, Floats]]:
-        """For each question, the logits of its answer's first token and the hidden state there."""
-        replies: dict[int, tuple[Floats, Floats]] = {}
-        for length, numbers in _batches([tokens.shape[1] for tokens in questions]):
-            batch = [questions[number] for number in numbers]
-            own = self._encode(shared, batch, length)[0].reshape(len(batch), length, -1)
-            memory = self._memory(shared, own, [tokens.shape[1] for tokens in batch])
-            logits, hidden, _ = self._step(memory, [START] * len(batch), None)
-            replies.update(zip(numbers, zip(logits, hidden, strict=True), strict=True))
-        return [replies[number] for number in range(len(questions))]
+    def read(
+        self, shared: Encoded | Tokens, questions: Sequence[Tokens]
+    ) -> list[tuple[Floats, Floats]]:
+        """For each question, the logits of its answer's first token and the hidden state there.
+
+        Each run of a graph reads all its weights, so each is run once. A shared part that is
+        still tokens is encoded in the same run.
+        """
+        if isinstance(shared, Encoded):
+            before, own = shared.states, self._after(shared, questions)
+        else:
+            (states,) = self._encode(self.nothing, shared, questions)
+            before, *own = np.split(states, shared.shape[1] + _bounds(questions)[:-1])
+        logits, hidden, _ = self._step(_memory(before, own), [START] * len(questions), None)
+        return list(zip(logits, hidden, strict=True))
 
     def write(self, prompts: Sequence[Tokens], most: int) -> list[list[int] | None]:
         """The likeliest token, again and again. ``None`` where it has not ended after ``most``."""
-        lengths = [tokens.shape[1] for tokens in prompts]
-        own = np.zeros((len(prompts), max(lengths), self._width), np.float32)
-        for states, tokens, length in zip(own, prompts, lengths, strict=True):
-            states[:length] = self._encode(self.nothing, [tokens], length)[0]
+        own = [states for batch in batches(prompts) for states in self._after(self.nothing, batch)]
         written, earlier = [[START] for _ in prompts], None
         going = list(range(len(prompts)))
-        memory = self._memory(self.nothing, own, lengths)
+        memory = _memory(self.nothing.states, own)
         for _ in range(most):
             logits, _, earlier = self._step(memory, [written[n][-1] for n in going], earlier)
             chosen = logits.argmax(1)
@@ -109,47 +117,43 @@ class Network:
                 if not (going := [number for number, on in zip(going, more, strict=True) if on]):
                     break
                 earlier = [values[more] for values in earlier]
-                memory = self._memory(self.nothing, own[going], [lengths[n] for n in going])
+                memory = _memory(self.nothing.states, [own[number] for number in going])
         return [tokens[1:-1] if tokens[-1] == END else None for tokens in written]
 
+    def _after(self, shared: Encoded, questions: Sequence[Tokens]) -> list[Floats]:
+        """The states of each question."""
+        if shared is self.nothing and len(questions) == 1:
+            # As the first part, it has no scores to join and part again.
+            return self._encode(shared, questions[0], [])
+        (states,) = self._encode(shared, _NO_TOKENS, questions)
+        return np.split(states, _bounds(questions)[1:-1])
+
     def _encode(
-        self, shared: Encoded, batch: Sequence[Tokens], length: int, more: Sequence[str] = ()
+        self, shared: Encoded, first: Tokens, questions: Sequence[Tokens], keep: bool = False
     ) -> list[Floats]:
-        before, table = len(shared.states), self._tables["embeddings"]
-        biases = self._tables["encoder"].T[
-            :, encoder_buckets(np.arange(1 - before - length, length))
-        ]
-        rows = sliding_window_view(np.ascontiguousarray(biases), before + length, axis=1)[:, ::-1]
-        x = np.zeros((len(batch), length, self._width), np.float32)
-        bias = np.empty((self._heads, len(batch), length, before + length), np.float32)
-        for number, (ids, roles) in enumerate(batch):
-            x[number, : len(ids)] = table[ids].astype(np.float32) + table[FIRST_ROLE + roles]
-            bias[:, number] = rows
-            bias[:, number, :, before + len(ids) :] = _HIDDEN
+        table, length = self._tables["embeddings"], first.shape[1]
+        ids, roles = np.hstack([first, *questions])
+        before = len(shared.states) + length
+        longest = max((tokens.shape[1] for tokens in questions), default=0)
         feed = {
-            "x": x.reshape(-1, self._width),
+            "x": table[ids].astype(np.float32) + table[FIRST_ROLE + roles],
             "levels": self.levels,
-            "bias": bias,
-            "keep": np.array([bool(more)], np.float32),
+            "table": _blocks(before, length + _bounds(questions)),
+            "first": np.array([length], np.int64),
+            "first_bias": self._bias(0, length),
+            "bias": self._bias(before, longest),
+            "keep": np.array([length * keep], np.int64),
             **shared.attention,
         }
-        return self._encoder.run(["states", *more], feed)
+        return self._encoder.run(["states", *self._kept * keep], feed)
 
-    def _memory(self, shared: Encoded, own: Floats, lengths: Sequence[int]) -> dict[str, Floats]:
-        before = len(shared.states)
-        filled = (
-            np.arange(before + own.shape[1])[:, None] < before + np.array(lengths)[:, None, None]
-        )
-        return {
-            "shared": shared.states,
-            "shared_turned": np.ascontiguousarray(shared.states.T),
-            "own": own,
-            "own_turned": np.ascontiguousarray(own.transpose(0, 2, 1)),
-            "mask": np.where(filled, np.float32(0), _HIDDEN),
-        }
+    def _bias(self, before: int, length: int) -> Floats:
+        offsets = np.arange(-before - length, length)
+        biases = np.ascontiguousarray(self._tables["encoder"].T[:, encoder_buckets(offsets)])
+        return sliding_window_view(biases, before + length, axis=1)[:, :0:-1].copy()
 
     def _step(
-        self, memory: Mapping[str, Floats], tokens: Sequence[int], earlier: Sequence[Floats] | None
+        self, memory: Mapping[str, Any], tokens: Sequence[int], earlier: Sequence[Floats] | None
     ) -> tuple[Floats, Floats, list[Floats]]:
         empty = np.zeros((len(tokens), self._heads, 0, self._size), np.float32)
         earlier = earlier or [empty] * len(self._kept)
@@ -165,10 +169,41 @@ class Network:
         return logits, hidden, kept
 
 
-def _batches(lengths: Sequence[int]) -> Iterator[tuple[int, list[int]]]:
-    alike = defaultdict(list)
-    for number, length in enumerate(lengths):
-        alike[length + -length % _STEP].append(number)
-    for length, numbers in alike.items():
-        size = max(1, _BATCH_TOKENS // length)
-        yield from ((length, numbers[at : at + size]) for at in range(0, len(numbers), size))
+def batches(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
+    """The prompts in order, as many together as one run should take."""
+    found: list[list[Tokens]] = []
+    room = 0
+    for tokens in prompts:
+        if tokens.shape[1] > room:
+            found.append([])
+            room = BATCH_TOKENS
+        found[-1].append(tokens)
+        room -= tokens.shape[1]
+    return found
+
+
+def _bounds(questions: Sequence[Tokens]) -> NDArray[np.int64]:
+    return np.cumsum([0, *(tokens.shape[1] for tokens in questions)], dtype=np.int64)
+
+
+def _blocks(before: int, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The encoder's table. A long question's queries are taken in even blocks, to save memory."""
+    rows = []
+    for start, end in pairwise(bounds):
+        own = end - start
+        count = -(-own // _BLOCK)
+        for a, b in pairwise(own * np.arange(count + 1) // count):
+            rows.append((start + a, start + b, start, end, a, 0, b, before + own, before, own))
+    return np.array(rows, np.int64).reshape(-1, 10)
+
+
+def _memory(shared: Floats, own: Sequence[Floats]) -> dict[str, NDArray[Any]]:
+    """The encoder's states, as the decoder takes them."""
+    joined, bounds = np.concatenate(own), np.cumsum([0, *map(len, own)])
+    return {
+        "shared": shared,
+        "shared_turned": np.ascontiguousarray(shared.T),
+        "own": joined,
+        "own_turned": np.ascontiguousarray(joined.T),
+        "table": np.array([(a, b, len(shared), b - a) for a, b in pairwise(bounds)], np.int64),
+    }

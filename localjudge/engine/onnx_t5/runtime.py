@@ -10,13 +10,14 @@ from zipfile import BadZipFile
 import numpy as np
 
 from localjudge.engine import ENDS_SOON, worker
-from localjudge.engine.onnx_t5.network import Encoded, Network
+from localjudge.engine.onnx_t5.network import Encoded, Network, batches
+from localjudge.engine.onnx_t5.tokens import Tokens
 from localjudge.engine.spans import Question, Reply, SpanRuntime, Spans
 from localjudge.values.errors import ModelError
 
 _MOST_THREADS = 16
-_JOB = 32
-"""Prompts in one job, between which other threads, a fork and Ctrl-C get their turn."""
+_JOB_LINES = 16
+"""Of a plan, in one job. Between jobs, other threads, a fork and Ctrl-C get their turn."""
 
 
 class OnnxRuntime:
@@ -35,39 +36,40 @@ class OnnxRuntime:
     def read_apart(
         self, shared: Spans, questions: Sequence[Question], features: bool
     ) -> list[Reply]:
-        encoded = worker.run(partial(self._network.encode, self._vocabulary.encode(shared)))
-        return self._read(encoded, None, questions, features)
+        jobs = batches([self._vocabulary.encode(question.spans) for question in questions])
+        tokens = self._vocabulary.encode(shared)
+        before = worker.run(partial(self._network.encode, tokens)) if len(jobs) > 1 else tokens
+        return self._read(before, jobs, questions, features)
 
     def read_jointly(
         self, shared: Spans, questions: Sequence[Question], features: bool
     ) -> list[Reply]:
-        return self._read(self._network.nothing, shared, questions, features)
+        start = self._vocabulary.encode(shared)
+        jobs = batches([np.hstack([start, self._vocabulary.encode(q.spans)]) for q in questions])
+        return self._read(self._network.nothing, jobs, questions, features)
 
     def write(self, prompts: Sequence[tuple[Spans, Spans]], most: int) -> list[str | None]:
         tokens = [np.hstack([*map(self._vocabulary.encode, prompt)]) for prompt in prompts]
         written = []
-        for at in range(0, len(tokens), _JOB // 2):
-            written += worker.run(partial(self._network.write, tokens[at : at + _JOB // 2], most))
+        for at in range(0, len(tokens), _JOB_LINES):
+            written += worker.run(partial(self._network.write, tokens[at : at + _JOB_LINES], most))
         return [None if ids is None else self._vocabulary.decode(ids) for ids in written]
 
     def _read(
-        self, encoded: Encoded, before: Spans | None, questions: Sequence[Question], features: bool
+        self,
+        shared: Encoded | Tokens,
+        jobs: Sequence[Sequence[Tokens]],
+        questions: Sequence[Question],
+        features: bool,
     ) -> list[Reply]:
-        encode, replies = self._vocabulary.encode, []
-        start = [] if before is None else [encode(before)]
-        size = max(1, _JOB * 64 // (64 + sum(tokens.shape[1] for tokens in start)))
-        for at in range(0, len(questions), size):
-            batch = questions[at : at + size]
-            tokens = [np.hstack([*start, encode(question.spans)]) for question in batch]
-            found = worker.run(partial(self._network.read, encoded, tokens))
-            for question, (logits, hidden) in zip(batch, found, strict=True):
-                own = logits[[self._vocabulary.ids(label)[0] for label in question.labels]]
-                if not np.isfinite(own).all():
-                    raise ModelError("The model's logits are not finite. Pull the model again.")
-                own = own.astype(np.float64) - np.logaddexp.reduce(own.astype(np.float64))
-                replies.append(
-                    Reply(tuple(own.tolist()), tuple(hidden.tolist()) if features else ())
-                )
+        found = (r for job in jobs for r in worker.run(partial(self._network.read, shared, job)))
+        replies = []
+        for question, (logits, hidden) in zip(questions, found, strict=True):
+            own = logits[[self._vocabulary.ids(label)[0] for label in question.labels]]
+            if not np.isfinite(own).all():
+                raise ModelError("The model's logits are not finite. Pull the model again.")
+            own = own.astype(np.float64) - np.logaddexp.reduce(own.astype(np.float64))
+            replies.append(Reply(tuple(own.tolist()), tuple(hidden.tolist()) if features else ()))
         return replies
 
 

@@ -8,6 +8,10 @@ from typing import Any
 
 BRIEF_RUNS = 32
 """Unpacked weights slow each run a little. So many runs lose about what packing takes."""
+_SPIN_MICROSECONDS = 100
+"""Enough to bridge two steps of a graph. Spinning on, a thread would take a neighbour's core."""
+_BOUNDS_SPINNING = (1, 26)
+"""Earlier releases of ONNX Runtime ignore that limit."""
 
 
 class Session:
@@ -53,6 +57,7 @@ def starting(graph: bytes, path: Path, threads: int, brief: bool) -> Future[Sess
 def _open(graph: bytes, path: Path, threads: int, *, packed: bool) -> Any:
     import onnxruntime
 
+    release = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -62,8 +67,8 @@ def _open(graph: bytes, path: Path, threads: int, *, packed: bool) -> Any:
     for key, value in {
         "model_external_initializers_file_folder_path": str(path.parent),
         "disable_prepacking": "0" if packed else "1",
-        # A thread that spins for work takes the core of the one that it is waiting for.
-        "intra_op.allow_spinning": "0",
+        "intra_op.allow_spinning": "1" if release >= _BOUNDS_SPINNING else "0",
+        "intra_op.spin_duration_us": str(_SPIN_MICROSECONDS),
     }.items():
         options.add_session_config_entry(f"session.{key}", value)
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
