@@ -86,6 +86,21 @@ def test_the_whole_reading_never_outweighs_a_part_that_fails():
     assert answer.probability <= 1 - answer.parts[1].answer.probability
 
 
+def test_the_plans_of_a_call_are_written_together_and_each_is_kept_as_its_own(monkeypatch):
+    criteria, alone, together, calls = (
+        [RUBRIC, "names a refund", "- says hi\n- says bye"],
+        {},
+        {},
+        [],
+    )
+    for criterion in criteria:
+        Scripted(PLANS).ask("sorry", criterion, memo=alone)
+    write = (model := Scripted(PLANS)).write
+    monkeypatch.setattr(model, "write", lambda *asked: calls.append(asked) or write(*asked))
+    model.ask("sorry", *criteria, memo=together)
+    assert (together, len(together), len(calls)) == (alone, 3, 1)
+
+
 @pytest.mark.parametrize(("last", "readings"), [("never: promises a refund", 1), ("none", 2)])
 def test_an_unsure_whole_is_read_again_only_if_the_plan_passed_over_a_line(last, readings):
     plans = PLANS | {"- say sorry": "must: says sorry\nmust: say it", "- promise a refund": last}

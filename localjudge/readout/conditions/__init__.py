@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 
 from localjudge import engine
 from localjudge.calibration import build_answer, raw_logits
@@ -86,10 +87,11 @@ class Reader:
         """Each criterion's conditions. What the model wrote is kept, since writing is slow."""
         spelled = {c: self._session.spell(exact.in_words(c.expandtabs(4))) for c in criteria}
         written = {words: self._memo.get(f"plan {words}") for words in spelled.values()}
-        for words in [words for words, kept in written.items() if kept is None]:
-            # One criterion at a time: its plan must not depend on those beside it.
-            plan = self._runtime.write(line_prompts(words), LONGEST_PLAN)
-            written[words] = self._memo[f"plan {words}"] = json.dumps(plan)
+        if new := {words: line_prompts(words) for words, kept in written.items() if kept is None}:
+            found = iter(self._runtime.write([*chain(*new.values())], LONGEST_PLAN))
+            for words, asked in new.items():
+                plan = json.dumps([*islice(found, len(asked))])
+                written[words] = self._memo[f"plan {words}"] = plan
         return {
             criterion: _conditions(criterion, words, json.loads(written[words] or ""))
             for criterion, words in spelled.items()
