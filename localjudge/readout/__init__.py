@@ -17,7 +17,7 @@ from localjudge.values.questions import Question
 from localjudge.values.state import State
 
 READOUTS = {
-    ("patterns", 1): "localjudge.readout.patterns:PatternReadout",
+    ("patterns", 1): "localjudge.readout.patterns.reader:PatternReadout",
     ("conditions", 1): "localjudge.readout.conditions:ConditionsReadout",
     ("vision", 1): "localjudge.readout.vision:VisionReadout",
     ("multilingual", 1): "localjudge.readout.multilingual:MultilingualReadout",

@@ -10,10 +10,10 @@ from localjudge.readout import ModelSetup
 from localjudge.readout.clauses import parse_question, read_in_parts
 from localjudge.readout.language import is_english
 from localjudge.readout.passages import Index, sentences, stems
-from localjudge.readout.patterns import PatternReadout, Reader
 from localjudge.readout.patterns.context import Context, Grounding, Statement, claims
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.patterns.prompts import YES_NO
+from localjudge.readout.patterns.reader import PatternReadout, Reader
 from localjudge.readout.patterns.routes import Relation
 from localjudge.readout.patterns.yes_no import CLEAR, SENTENCE_WEIGHT, Boundary, YesNoReader
 from localjudge.readout.render import render_inline

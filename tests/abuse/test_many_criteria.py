@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from localjudge import Judge, YesNo, checks
-from localjudge.readout.patterns import Reader
+from localjudge.readout.patterns.reader import Reader
 from localjudge.testing import ScriptedModel
 from localjudge.values.state import make_state
 from tests.readout.conftest import RuleEngine

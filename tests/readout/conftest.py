@@ -3,7 +3,7 @@ import math
 import pytest
 
 from localjudge.engine import LabelLogits
-from localjudge.readout.patterns import Reader
+from localjudge.readout.patterns.reader import Reader
 from localjudge.values.questions import YesNo
 from localjudge.values.state import make_state
 

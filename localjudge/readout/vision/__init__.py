@@ -11,9 +11,9 @@ from localjudge.readout import ModelSetup, by_rule, cannot_tell
 from localjudge.readout.clauses import margin, parse_question, read_in_parts, turned
 from localjudge.readout.injection import find_injection
 from localjudge.readout.options import in_shown_order, option_logits
-from localjudge.readout.patterns import PatternReadout
 from localjudge.readout.patterns.criteria import ParsedCriterion
 from localjudge.readout.patterns.prompts import LETTERS, YES_NO, Prompts
+from localjudge.readout.patterns.reader import PatternReadout
 from localjudge.readout.patterns.routes import beyond_the_model, cannot_do_without_sources
 from localjudge.readout.render import render, render_inline, render_message
 from localjudge.readout.session import Session
