@@ -158,6 +158,20 @@ def test_each_fault_in_a_line_that_says_what_fails_is_forbidden(line, plan):
     assert [answer.probability > 0.5 for answer in found[1:]] == [False, False]
 
 
+@pytest.mark.parametrize(
+    ("other", "plan", "warned"),
+    [
+        ("- says sorry", "none", True),
+        ("- says sorry", "must: says sorry", False),
+        ("Notes:", "none", False),
+    ],
+)
+def test_a_line_that_only_a_count_stands_for_is_named_as_unjudged(other, plan, warned):
+    plans = {"- under 3 words": "must: is under 3 words ^ words under 3", other: plan}
+    answer = Scripted(plans).ask("so sorry", f"{other}\n- under 3 words")
+    assert [repr(other) in warning for warning in answer.warnings] == [True] * warned
+
+
 def test_code_still_counts_beside_a_definition():
     plans = {"- under 3 words": "must: is under 3 words ^ words under 3"}
     question = YesNo("- under 3 words\n- says sorry", no="It lacks a sorry")

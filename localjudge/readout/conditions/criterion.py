@@ -9,7 +9,7 @@ from localjudge.readout.conditions.plan import (
     CONTEXTS,
     Condition,
     lines,
-    passes_over_a_line,
+    passed_over,
 )
 from localjudge.readout.patterns import routes
 from localjudge.readout.render import render_inline
@@ -23,6 +23,10 @@ _FORBIDS = re.compile(
 _UNSPLIT = (
     "The judge could not split this rubric into conditions, and reads it whole, which is less "
     "accurate. Pass each line as a criterion of its own."
+)
+_UNJUDGED = (
+    "The judge found no condition in {}, and the verdict rests on the rest of the criterion. If "
+    "that asks for something, pass it as a criterion of its own."
 )
 
 
@@ -63,10 +67,13 @@ def planned(question: YesNo, plans: Mapping[str, tuple[Condition, ...]]) -> Crit
     if question.yes is not None or question.no is not None:
         return _defined(question, conditions, whole)
     lost = len(words.split()) - len(conditions[0].words.split())
-    covered = not passes_over_a_line(words, conditions)
+    covered = not (left := passed_over(words, conditions))
     plain = len(conditions) == 1 and lost < REWORDED
     if covered and (plain or any(c.check for c in conditions)):
         return Criterion(conditions)
+    if left and all(c.by_code for c in conditions):
+        # What code decides is certain, so a reading of the whole cannot make up for the plan.
+        return Criterion(conditions, whole, warning=_UNJUDGED.format(", ".join(map(repr, left))))
     return Criterion(conditions, whole, complete=covered and len(conditions) > 1)
 
 

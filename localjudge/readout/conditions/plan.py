@@ -123,10 +123,10 @@ def is_item(line: str) -> bool:
     return bool(_BULLET.match(line))
 
 
-def passes_over_a_line(criterion: str, conditions: Sequence[Condition]) -> bool:
-    """Whether a line that is no heading sets none of these conditions. It may be an oversight."""
+def passed_over(criterion: str, conditions: Sequence[Condition]) -> list[str]:
+    """The lines, headings apart, that set none of these conditions. Each may be an oversight."""
     used = {condition.line for condition in conditions}
-    return any(line not in used and not is_heading(line) for _, line in lines(criterion))
+    return [line for _, line in lines(criterion) if line not in used and not is_heading(line)]
 
 
 def _condition(entry: str, line: str, criterion: str) -> Condition | None:
