@@ -159,17 +159,32 @@ def test_each_fault_in_a_line_that_says_what_fails_is_forbidden(line, plan):
 
 
 @pytest.mark.parametrize(
-    ("other", "plan", "warned"),
+    ("other", "plan", "limit", "warned"),
     [
-        ("- says sorry", "none", True),
-        ("- says sorry", "must: says sorry", False),
-        ("Notes:", "none", False),
+        ("- says sorry", "none", "- under 30 words", True),
+        ("- says sorry", "none", "- is in English", True),
+        ("- says sorry", "none", "- under 3 words", False),
+        ("- says sorry", "none", "- names the delay", False),
+        ("- says sorry", "must: says sorry", "- under 30 words", False),
+        ("Notes:", "none", "- under 30 words", False),
+        ("## Length", "none", "- under 30 words", False),
     ],
 )
-def test_a_line_that_only_a_count_stands_for_is_named_as_unjudged(other, plan, warned):
-    plans = {"- under 3 words": "must: is under 3 words ^ words under 3", other: plan}
-    answer = Scripted(plans).ask("so sorry", f"{other}\n- under 3 words")
+def test_a_pass_by_code_alone_names_the_line_that_went_unjudged(other, plan, limit, warned):
+    plans = {
+        other: plan,
+        "- is in English": "must: is written in English",
+        **{f"- under {n} words": f"must: is under {n} words ^ words under {n}" for n in (3, 30)},
+    }
+    answer = Scripted(plans).ask("We are so very sorry for all of the delay", f"{other}\n{limit}")
     assert [repr(other) in warning for warning in answer.warnings] == [True] * warned
+
+
+def test_a_line_too_long_to_plan_is_read_as_it_was_written():
+    long = "a " * (prompts.JOINT_TOKENS // 2) + "sorry"
+    answers = (model := Scripted({})).ask("sorry", long, "says thanks")
+    assert model.written == 1
+    assert [answer.probability > 0.5 for answer in answers] == [True, False]
 
 
 def test_code_still_counts_beside_a_definition():

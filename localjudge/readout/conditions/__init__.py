@@ -37,6 +37,10 @@ LONGEST_PLAN = 200
 _TOGETHER = 256
 """Questions whose replies are held at once."""
 _ROLE = re.compile(r"(?i)\b(?:judge|grader|evaluator|verdict)\b")
+_UNJUDGED = (
+    "The judge found no further condition in {}, so that was not judged. If it asks for "
+    "something, pass it as a criterion of its own."
+)
 
 
 class ConditionsReadout:
@@ -87,7 +91,11 @@ class Reader:
         """Each criterion's conditions. What the model wrote is kept, since writing is slow."""
         spelled = {c: self._session.spell(exact.in_words(c.expandtabs(4))) for c in criteria}
         written = {words: self._memo.get(f"plan {words}") for words in spelled.values()}
-        if new := {words: line_prompts(words) for words, kept in written.items() if kept is None}:
+        new = {words: line_prompts(words) for words, kept in written.items() if kept is None}
+        for words, asked in [*new.items()]:
+            if any(self._session.size(a + b) > prompts.JOINT_TOKENS for a, b in asked):
+                written[words] = json.dumps([None] * len(new.pop(words)))
+        if new:
             found = iter(self._runtime.write([*chain(*new.values())], LONGEST_PLAN))
             for words, asked in new.items():
                 plan = json.dumps([*islice(found, len(asked))])
@@ -119,6 +127,8 @@ class Reader:
         if injection := find_injection(self._text, asked, answers=False):
             self._session.warn(injection.warning)
         answer = injection.read(question, read) if injection else read(self._text)
+        if criterion and criterion.passed_over and _surely_holds(answer):
+            self._session.warn(_UNJUDGED.format(", ".join(map(repr, criterion.passed_over))))
         tokens, features, warnings = self._session.settle()
         parts = answer.parts if isinstance(answer, YesNoAnswer) else ()
         warnings += tuple(warning for part in parts for warning in part.answer.warnings)
@@ -154,6 +164,13 @@ class Reader:
         found, why = pool_options(parts, logits) if len(parts) > 1 else (logits(parts[0]), None)
         raw = RawLogits(tuple(found[place] for place in order), "windows" if why else "direct")
         return build_answer(question, raw, explanation=why)
+
+
+def _surely_holds(answer: Answer) -> bool:
+    """Whether code alone said yes, so that no reading of the whole made up for the plan."""
+    return (
+        isinstance(answer, YesNoAnswer) and raw_logits(answer).certain and answer.probability > 0.5
+    )
 
 
 def _conditions(criterion: str, spelled: str, plan: Sequence[str | None]) -> tuple[Condition, ...]:

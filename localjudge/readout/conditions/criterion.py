@@ -24,10 +24,6 @@ _UNSPLIT = (
     "The judge could not split this rubric into conditions, and reads it whole, which is less "
     "accurate. Pass each line as a criterion of its own."
 )
-_UNJUDGED = (
-    "The judge found no condition in {}, and the verdict rests on the rest of the criterion. If "
-    "that asks for something, pass it as a criterion of its own."
-)
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,8 @@ class Criterion:
     complete: bool = False
     """Whether several conditions stand for all its lines. One reading of the whole then does."""
     warning: str = ""
+    passed_over: tuple[str, ...] = ()
+    """The lines, titles apart, for which only ``whole`` stands."""
 
 
 def planned(question: YesNo, plans: Mapping[str, tuple[Condition, ...]]) -> Criterion:
@@ -71,10 +69,8 @@ def planned(question: YesNo, plans: Mapping[str, tuple[Condition, ...]]) -> Crit
     plain = len(conditions) == 1 and lost < REWORDED
     if covered and (plain or any(c.check for c in conditions)):
         return Criterion(conditions)
-    if left and all(c.by_code for c in conditions):
-        # What code decides is certain, so a reading of the whole cannot make up for the plan.
-        return Criterion(conditions, whole, warning=_UNJUDGED.format(", ".join(map(repr, left))))
-    return Criterion(conditions, whole, complete=covered and len(conditions) > 1)
+    complete, unread = covered and len(conditions) > 1, (x for x in left if not x.startswith("#"))
+    return Criterion(conditions, whole, complete=complete, passed_over=tuple(unread))
 
 
 def _defined(question: YesNo, conditions: tuple[Condition, ...], whole: Condition) -> Criterion:
