@@ -29,12 +29,20 @@ engine = load(resolve(model).path())
 text = " ".join(["the"] * engine.max_tokens)
 assert engine.read(Prompt(text, "", (("yes",), ("no",)))).tokens > engine.max_tokens
 """
-LONGEST_IN_ONNX = """
+IN_ONNX = """
 from localjudge.engine import load
-from localjudge.readout.conditions import prompts
+from localjudge.readout.conditions import LONGEST_PLAN, prompts
 runtime = load(resolve(model).path(), threads=None, runtime="onnx-t5")
+"""
+LONGEST_PLANS = """
+line = "lists " + " ".join(map(str, range(10, 70)))
+lines = [line] * 16 + ["the " * (prompts.JOINT_TOKENS // 2 - 10)]
+runtime.write([prompts.plan("", line, "") for line in lines], LONGEST_PLAN)
+"""
+LONGEST_IN_ONNX = """
 question = prompts.yes_no("the " * (prompts.QUESTION_TOKENS - 20))
-runtime.read_apart(prompts.shared("the " * prompts.SHARED_TOKENS), [question] * 2, False)
+for questions in [question], [question] * 2:
+    runtime.read_apart(prompts.shared("the " * prompts.SHARED_TOKENS), questions, False)
 runtime.read_jointly(prompts.shared("the " * prompts.JOINT_TOKENS), [prompts.yes_no("a")], False)
 """
 
@@ -62,8 +70,11 @@ def main() -> int:
     if not resolve(model).installed():
         peak(INSTALL, model)
     rows.append(("Judging a sentence", peak(JUDGE, model), JUDGE_LIMIT))
-    longest = LONGEST_IN_ONNX if resolve(model).path().suffix == ".int8" else LONGEST
-    rows.append(("Judging, then the longest prompt", peak(JUDGE + longest, model), JUDGE_LIMIT))
+    tasks = {"prompt": LONGEST}
+    if resolve(model).path().suffix == ".int8":
+        tasks = {"prompt": IN_ONNX + LONGEST_IN_ONNX, "plans": IN_ONNX + LONGEST_PLANS}
+    for name, task in tasks.items():
+        rows.append((f"Judging, then the longest {name}", peak(JUDGE + task, model), JUDGE_LIMIT))
     print(f"| {model} | Peak | Limit |\n|---|---|---|")
     for task, used, limit in rows:
         print(f"| {task} | {used / 10**6:,.0f} MB | {limit / 10**6:,.0f} MB |")

@@ -6,7 +6,9 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
+from zipfile import BadZipFile, ZipFile
 
+from localjudge.engine.onnx_t5.layout import described
 from localjudge.store import hashes
 from localjudge.store.install import MANIFEST, Slot
 from localjudge.store.locations import DEFAULT_MODEL, builtin_names
@@ -163,10 +165,13 @@ def import_model(path: Path) -> StoredModel:
                         raise ValueError("its weights do not match their hash")
                 if slot.draft.suffix == ".gguf":
                     check_gguf(slot.draft)
+                else:
+                    with ZipFile(slot.draft) as archive:
+                        described(archive, path)
                 slot.publish(manifest)
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (tarfile.TarError, KeyError, ValueError) as error:
+    except (tarfile.TarError, BadZipFile, KeyError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise ModelError(
             f"{path} is damaged or is not a model bundle ({reason}). Make one with "

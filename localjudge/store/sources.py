@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from localjudge.engine.onnx_t5 import LAYOUT  # It also turns ONNX Runtime's telemetry off.
+# Importing its package also turns ONNX Runtime's telemetry off.
+from localjudge.engine.onnx_t5.layout import LAYOUT
 from localjudge.store import hashes
 from localjudge.store.install import (
     INT8,

@@ -15,8 +15,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from localjudge import engine
-from localjudge.engine.onnx_t5 import LAYOUT
-from localjudge.engine.onnx_t5.network import BATCH_TOKENS, Network
+from localjudge.engine.onnx_t5.layout import LAYOUT
+from localjudge.engine.onnx_t5.network import BATCH_TOKENS, KEPT_TOKENS, Network
 from localjudge.engine.onnx_t5.runtime import OnnxRuntime
 from localjudge.engine.onnx_t5.sessions import BRIEF_RUNS, Session
 from localjudge.engine.onnx_t5.tokens import FIRST_ROLE
@@ -117,6 +117,15 @@ def test_no_mix_of_lengths_changes_a_bit(path, way, seed):
         assert read(shared, some, True) == [alone[question] for question in some]
 
 
+@pytest.mark.parametrize("length", [1, 128, 129, 257, BATCH_TOKENS])
+def test_a_prompt_in_blocks_is_read_as_it_is_whole(path, length):
+    network = Network(path, 1)
+    tokens = network.vocabulary.encode(((Role.TEXT, f"{TEXT} " * 40),))[:, -length:]
+    ((whole, _),) = network.read(network.nothing, [tokens])
+    _, (in_blocks, _) = network.read(network.nothing, [tokens[:, :5], tokens])
+    assert (whole == in_blocks).all()
+
+
 def test_a_text_is_encoded_once_however_many_runs_its_questions_take(path, monkeypatch):
     runtime, rows, run = load(path), [], Session.run
 
@@ -137,13 +146,24 @@ def test_a_text_is_encoded_once_however_many_runs_its_questions_take(path, monke
     assert sum(count for output, count in rows if output == "states") == size(SHARED) + 20 * asked
 
 
-def test_what_is_written_does_not_depend_on_the_prompts_beside_it(path):
+@pytest.mark.parametrize("kept", [KEPT_TOKENS, 30])
+def test_what_is_written_does_not_depend_on_the_prompts_beside_it(path, monkeypatch, kept):
+    sizes, run = [], Session.run
+
+    def measured(session, outputs, inputs):
+        if (keys := inputs.get("earlier_keys0")) is not None:
+            sizes.append(keys.shape[0] * keys.shape[2])
+        return run(session, outputs, inputs)
+
+    monkeypatch.setattr(Session, "run", measured)
+    monkeypatch.setattr("localjudge.engine.onnx_t5.network.KEPT_TOKENS", kept)
     texts = ["I like tea.", "The house is big.", TEXT, f"{TEXT} " * 30, "The dog is black."]
     prompts = [(((Role.PROMPT, "Translate to German:"),), ((Role.TEXT, t),)) for t in texts]
     alone = [load(path).write([prompt], 15)[0] for prompt in prompts]
     assert None in alone
     assert len(set(alone)) > 3
     assert load(path, threads=2).write(prompts * 4, 15) == alone * 4
+    assert 0 < max(sizes) <= kept
 
 
 def test_a_quick_start_changes_no_bit_before_or_after_the_weights_are_packed(path):
@@ -236,7 +256,7 @@ def test_a_damaged_file_is_an_error_that_names_it(tmp_path):
 def test_a_file_with_the_graphs_of_another_release_is_refused(tmp_path):
     with ZipFile(tmp_path / "model.int8", "w") as archive:
         archive.writestr("model.json", json.dumps({"layout": LAYOUT + 1}))
-    with pytest.raises(ModelError, match="converted by another release"):
+    with pytest.raises(ModelError, match="another release"):
         load(tmp_path / "model.int8")
 
 
@@ -245,6 +265,7 @@ def test_threads_spin_only_where_the_runtime_limits_it(path, monkeypatch, releas
     monkeypatch.setattr("onnxruntime.__version__", release)
     options = Network(path, 2)._encoder._session.get_session_options()
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == spins
+    assert 0 < int(options.get_session_config_entry("session.intra_op.spin_duration_us")) < 1000
 
 
 def test_loading_leaves_the_arithmetic_of_the_process_as_it_was(path):

@@ -89,6 +89,7 @@ def test_the_prompts_and_the_way_in_which_logits_are_pooled_are_unchanged(monkey
 def test_the_weights_and_the_version_of_the_prompts_are_unchanged():
     info = Judge("localjudge-2").model.info()
     assert info.prompt == "conditions-1"
+    assert store.resolve("localjudge-2").slot().key == "localjudge-2-bc031a4aed74-2-int8"
     assert info.identity == "bc031a4aed74fb96779cd088f5efa94f80d594f3dd4d1ad5044f094e0a23288f"
 
 

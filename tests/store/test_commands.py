@@ -1,11 +1,14 @@
 import json
 import shutil
+import tarfile
+from zipfile import ZipFile
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
 from localjudge.cli import models
+from localjudge.engine.onnx_t5.layout import LAYOUT
 from localjudge.store import hashes, resolve
 from localjudge.values.errors import ModelError
 from tests.store.mock_hub import REPO
@@ -121,6 +124,28 @@ def test_a_bundle_of_other_pins_is_refused(pin, tmp_path):
     pin("tiny", quantization="Q4_K_M")
     with pytest.raises(ModelError, match="same release"):
         run("models", "import", tmp_path / "m.tar")
+
+
+@pytest.mark.parametrize("layout", [LAYOUT - 1, LAYOUT + 1])
+def test_a_bundle_with_other_graphs_leaves_the_installed_model_alone(pin, tmp_path, layout):
+    pin("tiny", quantization="int8")
+
+    def bundle(layout):
+        with ZipFile(weights := tmp_path / "model.int8", "w") as archive:
+            archive.writestr("model.json", json.dumps({"layout": layout}))
+        known = {"model": "tiny", "identity": resolve("tiny").identity(), "origin": "here"}
+        known |= {"sha256": hashes.sha256(weights), "size": weights.stat().st_size}
+        (tmp_path / "manifest.json").write_text(json.dumps(known))
+        with tarfile.open(tmp_path / "m.tar", "w") as tar:
+            for name in ("manifest.json", "model.int8"):
+                tar.add(tmp_path / name, name)
+        return tmp_path / "m.tar"
+
+    run("models", "import", bundle(LAYOUT))
+    before = resolve("tiny").path().read_bytes()
+    with pytest.raises(ModelError, match=r"m\.tar holds a model that another release"):
+        run("models", "import", bundle(layout))
+    assert resolve("tiny").path().read_bytes() == before
 
 
 def test_export_replaces_a_file_only_when_told_to(pin, tmp_path):

@@ -2,8 +2,5 @@
 
 import os
 
-LAYOUT = 2
-"""Of a converted file, whose graphs fit only the code that feeds them."""
-
 # Unless this is set when it starts, ONNX Runtime stores an identifier and reports to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from localjudge.engine.onnx_t5 import LAYOUT
 from localjudge.engine.onnx_t5.builder import Builder, append
+from localjudge.engine.onnx_t5.layout import LAYOUT
 
 Weights = NDArray[np.float32]
 Read = Callable[[str], Weights]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from localjudge.engine.onnx_t5 import LAYOUT
+from localjudge.engine.onnx_t5.layout import described
 from localjudge.engine.onnx_t5.sessions import Session, starting
 from localjudge.engine.onnx_t5.tokens import (
     END,
@@ -24,13 +24,14 @@ from localjudge.engine.onnx_t5.tokens import (
     decoder_buckets,
     encoder_buckets,
 )
-from localjudge.values.errors import ModelError
 
 Floats = NDArray[np.float32]
 
 BATCH_TOKENS = 512
 """Of the questions in one run. More would take memory, and save no time."""
 _BLOCK = 128
+KEPT_TOKENS = 400
+"""Written for prompts that are still going. Each takes 400 kB."""
 _NO_TOKENS = np.zeros((2, 0), np.int64)
 
 
@@ -47,15 +48,10 @@ class Network:
 
     def __init__(self, path: Path, threads: int, brief: bool = False) -> None:
         with path.open("rb") as file, ZipFile(file) as archive:
-            description = json.loads(archive.read("model.json"))
-            if description.get("layout") != LAYOUT:
-                raise ModelError(
-                    f"{path} was converted by another release of localjudge. Remove the model "
-                    "with `localjudge models remove`, and pull it again."
-                )
+            description = described(archive, path)
             probe = Session(archive.read("probe.onnx"), path, 1)
             encoder, decoder = (
-                starting(archive.read(f"{stack}.onnx"), path, threads, brief)
+                starting(archive.read(f"{stack}.onnx"), path, threads, brief, stack == "encoder")
                 for stack in ("encoder", "decoder")
             )
             try:
@@ -105,25 +101,34 @@ class Network:
     def write(self, prompts: Sequence[Tokens], most: int) -> list[list[int] | None]:
         """The likeliest token, again and again. ``None`` where it has not ended after ``most``."""
         own = [states for batch in batches(prompts) for states in self._after(self.nothing, batch)]
-        written, earlier = [[START] for _ in prompts], None
-        going = list(range(len(prompts)))
-        memory = _memory(self.nothing.states, own)
-        for _ in range(most):
+        found: dict[int, list[int] | None] = {}
+        while left := [number for number in range(len(own)) if number not in found]:
+            found |= self._write({number: own[number] for number in left}, most)
+        return [found[number] for number in range(len(own))]
+
+    def _write(self, own: Mapping[int, Floats], most: int) -> dict[int, list[int] | None]:
+        """Where memory runs short, the last prompts are given up and left out."""
+        written, going, earlier = {number: [START] for number in own}, [*own], None
+        memory = _memory(self.nothing.states, [*own.values()])
+        for step in range(1, most + 1):
             logits, _, earlier = self._step(memory, [written[n][-1] for n in going], earlier)
             chosen = logits.argmax(1)
             for number, token in zip(going, chosen, strict=True):
                 written[number].append(int(token))
-            if not (more := chosen != END).all():
+            more = chosen != END
+            more &= more.cumsum() <= max(1, KEPT_TOKENS // step)
+            if not more.all():
                 if not (going := [number for number, on in zip(going, more, strict=True) if on]):
                     break
                 earlier = [values[more] for values in earlier]
                 memory = _memory(self.nothing.states, [own[number] for number in going])
-        return [tokens[1:-1] if tokens[-1] == END else None for tokens in written]
+        ended = {number: tokens[1:-1] for number, tokens in written.items() if tokens[-1] == END}
+        return dict.fromkeys(going) | ended
 
     def _after(self, shared: Encoded, questions: Sequence[Tokens]) -> list[Floats]:
         """The states of each question."""
-        if shared is self.nothing and len(questions) == 1:
-            # As the first part, it has no scores to join and part again.
+        if shared is self.nothing and len(questions) == 1 and questions[0].shape[1] <= BATCH_TOKENS:
+            # As the first part, it has no scores to join and part again, but all are held at once.
             return self._encode(shared, questions[0], [])
         (states,) = self._encode(shared, _NO_TOKENS, questions)
         return np.split(states, _bounds(questions)[1:-1])
@@ -169,14 +174,14 @@ class Network:
         return logits, hidden, kept
 
 
-def batches(prompts: Sequence[Tokens]) -> list[list[Tokens]]:
-    """The prompts in order, as many together as one run should take."""
+def batches(prompts: Sequence[Tokens], most: int = BATCH_TOKENS) -> list[list[Tokens]]:
+    """The prompts in order, with at most so many tokens together. A longer one is alone."""
     found: list[list[Tokens]] = []
     room = 0
     for tokens in prompts:
         if tokens.shape[1] > room:
             found.append([])
-            room = BATCH_TOKENS
+            room = most
         found[-1].append(tokens)
         room -= tokens.shape[1]
     return found

@@ -16,8 +16,9 @@ from localjudge.engine.spans import Question, Reply, SpanRuntime, Spans
 from localjudge.values.errors import ModelError
 
 _MOST_THREADS = 16
-_JOB_LINES = 16
-"""Of a plan, in one job. Between jobs, other threads, a fork and Ctrl-C get their turn."""
+"""The model's heads. More threads would share one head's product, and round it otherwise."""
+_WRITING_TOKENS = 2048
+"""Of the prompts in one job. Between jobs, other threads, a fork and Ctrl-C get their turn."""
 
 
 class OnnxRuntime:
@@ -50,9 +51,8 @@ class OnnxRuntime:
 
     def write(self, prompts: Sequence[tuple[Spans, Spans]], most: int) -> list[str | None]:
         tokens = [np.hstack([*map(self._vocabulary.encode, prompt)]) for prompt in prompts]
-        written = []
-        for at in range(0, len(tokens), _JOB_LINES):
-            written += worker.run(partial(self._network.write, tokens[at : at + _JOB_LINES], most))
+        jobs = batches(tokens, _WRITING_TOKENS)
+        written = (r for job in jobs for r in worker.run(partial(self._network.write, job, most)))
         return [None if ids is None else self._vocabulary.decode(ids) for ids in written]
 
     def _read(

@@ -18,10 +18,13 @@ class Session:
     """One graph. Its integer products are exact, so packing changes no bit of a result.
 
     A ``brief`` one reads the weights from the mapped file, until it has run too often for that.
+    One that ``hoards`` keeps the most memory that a run has needed, which spares page faults.
     """
 
-    def __init__(self, graph: bytes, path: Path, threads: int, brief: bool = False) -> None:
-        self._arguments = graph, path, threads
+    def __init__(
+        self, graph: bytes, path: Path, threads: int, brief: bool = False, hoards: bool = False
+    ) -> None:
+        self._arguments = graph, path, threads, hoards
         self._unpacked_runs = BRIEF_RUNS * brief
         self._session = _open(*self._arguments, packed=not brief)
 
@@ -36,13 +39,13 @@ class Session:
         return found
 
 
-def starting(graph: bytes, path: Path, threads: int, brief: bool) -> Future[Session]:
+def starting(graph: bytes, path: Path, threads: int, brief: bool, hoards: bool) -> Future[Session]:
     """A session starts on one core and without the GIL, so several can start at once."""
     session: Future[Session] = Future()
 
     def start() -> None:
         try:
-            session.set_result(Session(graph, path, threads, brief))
+            session.set_result(Session(graph, path, threads, brief, hoards))
         except BaseException as error:
             session.set_exception(error)
 
@@ -54,7 +57,7 @@ def starting(graph: bytes, path: Path, threads: int, brief: bool) -> Future[Sess
     return session
 
 
-def _open(graph: bytes, path: Path, threads: int, *, packed: bool) -> Any:
+def _open(graph: bytes, path: Path, threads: int, hoards: bool, *, packed: bool) -> Any:
     import onnxruntime
 
     release = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
@@ -62,6 +65,7 @@ def _open(graph: bytes, path: Path, threads: int, *, packed: bool) -> Any:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False
+    options.enable_cpu_mem_arena = hoards
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # As the graph was written.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     for key, value in {
