@@ -8,8 +8,8 @@ from typing import Any
 
 BRIEF_RUNS = 32
 """Unpacked weights slow each run a little. So many runs lose about what packing takes."""
-_SPIN_MICROSECONDS = 100
-"""Enough to bridge two steps of a graph. Spinning on, a thread would take a neighbour's core."""
+_SPIN_MICROSECONDS = 30
+"""It bridges two steps of a graph. 100 gains no more, and loses a quarter beside a busy process."""
 _BOUNDS_SPINNING = (1, 26)
 """Earlier releases of ONNX Runtime ignore that limit."""
 
