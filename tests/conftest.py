@@ -13,6 +13,25 @@ import pytest
 # ONNX Runtime has no wheel for the newest Python.
 NEED_ONNX = ["engine/test_onnx_t5.py", "readout/test_localjudge_2.py", "readout/test_hard_kinds.py"]
 collect_ignore = NEED_ONNX if sys.version_info >= (3, 15) else []
+EXPECT_THE_NEWEST_DEFAULT = (
+    "test_the_default_model_passes_a_true_reply_in_under_1_5_gb",
+    "test_json_stands_alone_on_standard_output_and_warnings_beside_it",
+    "test_a_terminal_that_lacks_a_character_still_gets_the_verdict",
+    "test_a_closed_pipe_is_not_a_failed_text",
+    "test_evaluate_prints_figures_as_text_or_json_and_writes_a_page",
+    "test_the_argument_ranks_above_the_environment_and_that_above_the_project",
+    "test_offline_without_the_model_the_error_gives_the_command",
+    "test_a_missing_model_is_an_error_that_says_how_to_install_it",
+    "test_nothing_is_resumed_after_the_calibration_file_changed",
+    "test_every_kind_of_check_can_be_written",
+    "test_the_examples_run[docs/reference/criteria.md]",
+)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if collect_ignore else ():
+        if item.name.startswith(EXPECT_THE_NEWEST_DEFAULT):
+            item.add_marker(pytest.mark.skip(reason="An earlier default model stands in here."))
 
 
 def pytest_configure(config):
