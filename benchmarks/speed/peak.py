@@ -1,7 +1,6 @@
 """The encoder's rate of 8-bit operations, against a loop that does nothing else."""
 
 import ctypes
-import json
 import subprocess
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from zipfile import ZipFile
 from benchmarks.speed.tables import print_table, spread
 from benchmarks.speed.timing import Contender, Run, in_turns, started
 from benchmarks.speed.workloads import HANDBOOK
+from localjudge.engine.onnx_t5.layout import described
 from localjudge.engine.onnx_t5.network import Network
 from localjudge.engine.spans import Role
 from localjudge.engine.threads import thread_count
@@ -64,7 +64,7 @@ def peak(options: Namespace, repeats: int) -> None:
         raise SystemExit(f"peak needs a processor with one of {', '.join(_INSTRUCTIONS)}.")
     products, step = _INSTRUCTIONS[flag]
     with ZipFile(path := resolve(options.model).path()) as archive:
-        config = json.loads(archive.read("model.json"))["config"]
+        config = described(archive, path)["config"]
     columns = 4 * config["num_heads"] * config["d_kv"] + 3 * config["d_ff"]
     weights = config["num_layers"] * config["d_model"] * columns
     with (

@@ -79,7 +79,7 @@ class Network:
 
     def encode(self, tokens: Tokens) -> Encoded:
         """Read a shared part for several runs. It sees none of its questions."""
-        states, *kept = self._encode(self.nothing, tokens, [], keep=True)
+        (states,), kept = self._encode(self.nothing, tokens, [], keep=True)
         return Encoded(states, dict(zip(self.nothing.attention, kept, strict=True)))
 
     def read(
@@ -93,8 +93,7 @@ class Network:
         if isinstance(shared, Encoded):
             before, own = shared.states, self._after(shared, questions)
         else:
-            (states,) = self._encode(self.nothing, shared, questions)
-            before, *own = np.split(states, shared.shape[1] + _bounds(questions)[:-1])
+            (before, *own), _ = self._encode(self.nothing, shared, questions)
         logits, hidden, _ = self._step(_memory(before, own), [START] * len(questions), None)
         return list(zip(logits, hidden, strict=True))
 
@@ -129,28 +128,31 @@ class Network:
         """The states of each question."""
         if shared is self.nothing and len(questions) == 1 and questions[0].shape[1] <= BATCH_TOKENS:
             # As the first part, it has no scores to join and part again, but all are held at once.
-            return self._encode(shared, questions[0], [])
-        (states,) = self._encode(shared, _NO_TOKENS, questions)
-        return np.split(states, _bounds(questions)[1:-1])
+            return self._encode(shared, questions[0], [])[0]
+        (_, *own), _ = self._encode(shared, _NO_TOKENS, questions)
+        return own
 
     def _encode(
         self, shared: Encoded, first: Tokens, questions: Sequence[Tokens], keep: bool = False
-    ) -> list[Floats]:
+    ) -> tuple[list[Floats], list[Floats]]:
+        """The states of the first part and of each question, and the kept keys and values."""
         table, length = self._tables["embeddings"], first.shape[1]
         ids, roles = np.hstack([first, *questions])
         before = len(shared.states) + length
-        longest = max((tokens.shape[1] for tokens in questions), default=0)
+        lengths = [tokens.shape[1] for tokens in questions]
+        bounds = length + _bounds(lengths)
         feed = {
             "x": table[ids].astype(np.float32) + table[FIRST_ROLE + roles],
             "levels": self.levels,
-            "table": _blocks(before, length + _bounds(questions)),
+            "table": _blocks(before, bounds),
             "first": np.array([length], np.int64),
             "first_bias": self._bias(0, length),
-            "bias": self._bias(before, longest),
+            "bias": self._bias(before, max(lengths, default=0)),
             "keep": np.array([length * keep], np.int64),
             **shared.attention,
         }
-        return self._encoder.run(["states", *self._kept * keep], feed)
+        states, *kept = self._encoder.run(["states", *self._kept * keep], feed)
+        return np.split(states, bounds[:-1]), kept
 
     def _bias(self, before: int, length: int) -> Floats:
         offsets = np.arange(-before - length, length)
@@ -187,8 +189,8 @@ def batches(prompts: Sequence[Tokens], most: int = BATCH_TOKENS) -> list[list[To
     return found
 
 
-def _bounds(questions: Sequence[Tokens]) -> NDArray[np.int64]:
-    return np.cumsum([0, *(tokens.shape[1] for tokens in questions)], dtype=np.int64)
+def _bounds(lengths: Sequence[int]) -> NDArray[np.int64]:
+    return np.cumsum([0, *lengths], dtype=np.int64)
 
 
 def _blocks(before: int, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -204,7 +206,7 @@ def _blocks(before: int, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def _memory(shared: Floats, own: Sequence[Floats]) -> dict[str, NDArray[Any]]:
     """The encoder's states, as the decoder takes them."""
-    joined, bounds = np.concatenate(own), np.cumsum([0, *map(len, own)])
+    joined, bounds = np.concatenate(own), _bounds([*map(len, own)])
     return {
         "shared": shared,
         "shared_turned": np.ascontiguousarray(shared.T),

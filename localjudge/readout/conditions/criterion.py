@@ -65,12 +65,13 @@ def planned(question: YesNo, plans: Mapping[str, tuple[Condition, ...]]) -> Crit
     if question.yes is not None or question.no is not None:
         return _defined(question, conditions, whole)
     lost = len(words.split()) - len(conditions[0].words.split())
-    covered = not (left := passed_over(words, conditions))
+    left = passed_over(words, conditions)
     plain = len(conditions) == 1 and lost < REWORDED
-    if covered and (plain or any(c.check for c in conditions)):
+    if not left and (plain or any(c.check for c in conditions)):
         return Criterion(conditions)
-    complete, unread = covered and len(conditions) > 1, (x for x in left if not x.startswith("#"))
-    return Criterion(conditions, whole, complete=complete, passed_over=tuple(unread))
+    complete = not left and len(conditions) > 1
+    unread = tuple(line for line in left if not line.startswith("#"))
+    return Criterion(conditions, whole, complete=complete, passed_over=unread)
 
 
 def _defined(question: YesNo, conditions: tuple[Condition, ...], whole: Condition) -> Criterion:
